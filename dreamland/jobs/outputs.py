@@ -4,6 +4,7 @@ import io
 import json
 import os
 import uuid
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -29,28 +30,54 @@ def atomic(path: PathLike) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def write_json(path: PathLike, value: Any) -> None:
+def write_bytes(path: PathLike, content: bytes) -> None:
     with atomic(path) as scratch:
-        scratch.write_text(json.dumps(value, indent=2) + "\n", encoding="utf-8")
+        scratch.write_bytes(content)
 
 
-def claim(record: Path, job: dict[str, Any], outputs: str) -> None:
-    """Record what a folder is for, so that a second run adds to it only if it would make the same files.
+def write_json(path: PathLike, value: Any) -> None:
+    write_bytes(path, f"{json.dumps(value, indent=2)}\n".encode())
 
-    `outputs` is a glob of the files that the job makes.
-    """
+
+def refuse_existing(folder: Path, *outputs: str) -> None:
+    """`outputs` are globs of the files that a job would write."""
+    for pattern in outputs:
+        if any(folder.glob(pattern)):
+            raise ValueError(f"{folder} already holds such files ({pattern}). Choose a new --out.")
+
+
+def claim(record: Path, job: dict[str, Any], *outputs: str) -> None:
+    """Record what a folder is for, so that a second run adds to it only if it would make the same files."""
     job, folder = json.loads(json.dumps(job, default=str)), record.parent
     if not record.exists():
-        if any(folder.glob(outputs)):
-            raise ValueError(f"{folder} already holds such files ({outputs}). Choose a new --out.")
+        refuse_existing(folder, *outputs)
         write_json(record, job)
     elif read_json(record) != job:
         raise ValueError(f"{folder} holds the output of other inputs or settings (see {record}). Choose a new --out.")
 
 
-def read_json(path: Path) -> Any:
+def read_text(path: Path, limit: int) -> str:
+    """JSON text of up to `limit` bytes, in any encoding that JSON may have."""
+    if path.stat().st_size > limit:
+        raise ValueError(f"{path} is larger than the limit of {limit >> 20} MiB.")
+    content = path.read_bytes()
     try:
-        return json.loads(path.read_bytes())
+        return content.decode(json.detect_encoding(content))
+    except UnicodeError as error:
+        raise ValueError(f"{path} is not UTF-8 text. Save it as that. ({error})") from None
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(merged := dict(pairs)) < len(pairs):
+        raise ValueError(f"the key {Counter(key for key, _ in pairs).most_common(1)[0][0]!r} is used twice")
+    return merged
+
+
+def read_json(path: Path, limit: int = 2**31, unique: bool = False) -> Any:
+    """If keys must be `unique`, a repeated one is an error, where it would otherwise replace the first."""
+    text = read_text(path, limit)
+    try:
+        return json.loads(text, object_pairs_hook=_unique if unique else None)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{path} is not valid JSON: {error}") from error
 

@@ -12,7 +12,9 @@ from dreamland.jobs.outputs import PathLike, atomic, encoded
 _STYLE = """body { font: 15px/1.5 system-ui, sans-serif; margin: 2em auto; max-width: 80em; padding: 0 1em }
 table { border-collapse: collapse; margin: 1.5em 0 } th, td { padding: .25em .7em; text-align: right }
 tr { border-bottom: 1px solid #ddd } tr > :first-child { text-align: left }
-h2 { font-size: 1em; margin: 1em 0 .2em } .row { display: flex; gap: 4px } .row img { flex: 1; min-width: 0 }"""
+h2 { font-size: 1em; margin: 1em 0 .2em } .row { display: flex; gap: 4px } .row img { flex: 1; min-width: 0 }
+.cards { display: flex; flex-wrap: wrap; gap: 1.5em } figure { margin: 0; width: 512px } figure img { width: 100% }
+figure p { margin: .2em 0 }"""
 
 
 class Table(NamedTuple):
@@ -40,17 +42,28 @@ class Gallery(NamedTuple):
         )
 
 
-def data_url(picture: np.ndarray) -> str:
-    return f"data:image/png;base64,{base64.b64encode(encoded(picture)).decode()}"
+class Cards(NamedTuple):
+    cards: Sequence[tuple[np.ndarray, Sequence[str]]]  # an RGB picture, and the paragraphs below it
+
+    def html(self) -> str:
+        figures = (
+            f"<figure>{_image(picture, lines[0], 'jpeg')}{''.join(f'<p>{escape(line)}</p>' for line in lines)}</figure>"
+            for picture, lines in self.cards
+        )
+        return f'<div class="cards">{"".join(figures)}</div>'
 
 
-def _image(picture: np.ndarray, title: str) -> str:
-    return f'<img alt="{escape(title)}" src="{data_url(picture)}">'
+def data_url(picture: np.ndarray, kind: str = "png") -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(encoded(picture, kind, quality=90)).decode()}"
 
 
-def write_page(path: PathLike, title: str, *blocks: str | Table | Gallery) -> None:
+def _image(picture: np.ndarray, title: str, kind: str = "png") -> str:
+    return f'<img alt="{escape(title)}" src="{data_url(picture, kind)}">'
+
+
+def write_page(path: PathLike, title: str, *blocks: str | Table | Gallery | Cards) -> None:
     """A string is a paragraph."""
     body = "\n".join(f"<p>{escape(block)}</p>" if isinstance(block, str) else block.html() for block in blocks)
     head = f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{escape(title)}</title><style>{_STYLE}</style>'
     with atomic(path) as scratch:
-        scratch.write_text(f"{head}\n<h1>{escape(title)}</h1>\n{body}\n</html>\n", encoding="utf-8")
+        scratch.write_text(f"{head}\n<h1>{escape(title)}</h1>\n{body}\n</html>\n", "utf-8", "replace")

@@ -43,6 +43,13 @@ def is_embedded(generator: Generator | None) -> bool:
     return generator is None or getattr(generator, "embedded", False)
 
 
+def names_large_model(renderer: Any) -> bool:
+    """Whether `renderer=` is a diffusion model or the user's own, which is known without loading it."""
+    if isinstance(renderer, str | os.PathLike):
+        return renderer in FAMILIES or (renderer not in NAMES and is_adapter(renderer, "generator"))
+    return isinstance(renderer, Mapping) or not is_embedded(renderer)
+
+
 def build(kind: Callable[..., Any], options: Mapping[str, Any], device: str) -> Any:
     """Make a diffusion stage from a user's dict."""
     for name in options:

@@ -42,7 +42,9 @@ class Drives:
         files: Sequence[Path] = (),
     ) -> None:
         self._steps, self._seed = checks.integer("steps", steps, 1), checks.integer("seed", seed, 0)
-        self._files, self._env, self._logs = list(files), None, None
+        self._files, self._logs = list(files), None
+        self._making: tuple[str, dict[str, Any]] | None = None
+        self._env: gym.Env | None = None
         self._look = {key: options[key] for key in ("prompt", "background") if key in options}
         parse_prompt(options.get("prompt", ""))
         checks.choice("background", options.get("background", "procedural"), BACKGROUNDS)
@@ -60,27 +62,37 @@ class Drives:
             self._logs = [(pool.files or [])[number] for number in pool.numbers[:count]]
             self.names = [path.stem for path in self._logs]
         else:
-            self._env = gym.make(checks.choice("env", env, env_ids()), **options, renderer="sim", channels=())
-            self._numbers = self._env.get_wrapper_attr("scenario_numbers")[:count]
+            self._making = checks.choice("env", env, env_ids()), options
+            self._numbers = self._open().get_wrapper_attr("scenario_numbers")[:count]
             self.names = [str(number) for number in self._numbers]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_env": None}  # a copy in another process starts its own
+
+    def _open(self) -> gym.Env:
+        assert self._making
+        self._env = self._env or gym.make(self._making[0], **self._making[1], renderer="sim", channels=())
+        return self._env
 
     def __len__(self) -> int:
         return len(self.names)
 
     def __getitem__(self, number: int) -> Episode:
         seed = int(np.random.default_rng([self._seed, number]).integers(2**31))
-        if self._env is None:
+        if self._making is None:
             episode = Recording(self._logs[number]).episode(seed) if self._logs else Episode.load(self._files[number])
             return replace(episode, frames=episode.frames[: self._steps + 1], **self._look)
-        self._env.reset(seed=seed, options={"scenario": self._numbers[number]})
+        env = self._open()
+        env.reset(seed=seed, options={"scenario": self._numbers[number]})
         for _ in range(self._steps):
-            if any(self._env.step(expert_action(self._env))[2:4]):
+            if any(env.step(expert_action(env))[2:4]):
                 break
-        return self._env.get_wrapper_attr("episode")
+        return env.get_wrapper_attr("episode")
 
     def close(self) -> None:
         if self._env is not None:
             self._env.close()
+            self._env = None
 
 
 def _refuse_others(options: dict[str, Any], subject: str, taken: tuple[str, ...]) -> None:

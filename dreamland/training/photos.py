@@ -44,7 +44,7 @@ def find_photos(folder: Path, held_out: bool = False) -> list[Path]:
     return found
 
 
-def _open(path: Path) -> Image.Image:
+def open_picture(path: Path) -> Image.Image:
     try:
         with Image.open(path) as picture:
             if picture.width * picture.height > MAX_PIXELS:
@@ -55,7 +55,7 @@ def _open(path: Path) -> Image.Image:
 
 
 def open_photo(path: Path) -> Image.Image:
-    photo = _open(path)
+    photo = open_picture(path)
     if photo.mode.startswith(("I", "F")):
         raise ValueError(f"{path} has 16-bit or 32-bit grey values. Photos must have 8 bits a channel.")
     return photo.convert("RGB")
@@ -73,7 +73,7 @@ def read_photo(path: Path, size: int | tuple[int, int]) -> Picture:
     label_path = path.parent.parent / "labels" / f"{path.stem}.png"
     if path.parent.name.lower() != "images" or not label_path.exists():
         return Picture(image, None)
-    labels = _open(label_path)
+    labels = open_picture(label_path)
     values = np.asarray(labels)
     if labels.size != photo.size or values.ndim != 2 or values.max() >= len(GROUPS):
         raise ValueError(f"{label_path} must be the size of its photo, with one channel of values below {len(GROUPS)}.")

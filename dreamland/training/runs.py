@@ -85,10 +85,10 @@ class Run:
                 bar.update()
                 self.step += 1
                 if is_main and self.step < self.recipe.steps and time.monotonic() - saved > CHECKPOINT_SECONDS:
-                    publish()
                     self._save(out)
+                    publish()
                     saved = time.monotonic()
         if is_main:
-            publish()
             self._save(out)
+            publish()
         self.accelerator.wait_for_everyone()

@@ -28,6 +28,9 @@ class CityMeshes:
     pictures: Sequence[np.ndarray] = ()  # textures from `Texture.OWN` on
     stages: dict[Any, Any] = field(default_factory=dict, repr=False)  # the renderer's, for all episodes here
 
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"stages": {}}  # larger than the city, and quicker to make than to send
+
     def arrays(self) -> dict[str, np.ndarray]:
         return {"bounds": self.bounds, "flat": self.flat, "standing": self.standing} | picture_arrays(self.pictures)
 

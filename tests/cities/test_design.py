@@ -93,5 +93,5 @@ def test_smolvlm_designs_sees_and_takes_a_lora(real_data, layout, tmp_path):
     assert "red" in before.lower()
     torch.manual_seed(0)
     lora = peft.LoraConfig(r=2, lora_alpha=16, target_modules=r".*text_model.*v_proj", init_lora_weights=False)
-    peft.get_peft_model(vlm._model, lora).save_pretrained(tmp_path)
+    peft.get_peft_model(vlm.model, lora).save_pretrained(tmp_path)
     assert load_vlm(adapter=tmp_path).ask("What colour is this? One word.", [red]) != before

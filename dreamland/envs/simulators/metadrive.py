@@ -113,6 +113,10 @@ class MetaDrive:
     def finish_step(self) -> Frame:
         return self._receive()
 
+    def roll_out(self, trials: Sequence[tuple[float, tuple[float, float]]], steps: int) -> np.ndarray:
+        """The car's x, y and heading (trials, steps + 1, 3) for each starting speed and held action."""
+        return self.worker.call("roll_out", list(trials), steps)
+
     def _receive(self) -> Frame:
         frame = Frame(*self.worker.receive())
         if self._recording is None:

@@ -17,6 +17,7 @@ _INFO = frozenset(
     crash_human crash_sidewalk velocity steering acceleration step_reward step_energy episode_energy
     navigation_command overtake_vehicle_num lateral_dist track_length replay_done""".split()  # noqa: SIM905
 )
+_OPEN_GROUND = (0.0, 150.0)  # m; far from a straight road's kerbs
 
 
 def _recorded_env() -> Any:
@@ -96,6 +97,24 @@ class Worker:
 
     def step(self, action: Any) -> tuple:
         return self._frame(*self._env.step(action)[1:])
+
+    def roll_out(self, trials: list[tuple], steps: int) -> np.ndarray:
+        """The ego's x, y and heading (trials, steps + 1, 3) as it holds each action from each speed, on open ground."""
+        self._reset(0, 0, None)
+        ego, paths = self._env.agent, np.zeros((len(trials), steps + 1, 3))
+        for path, (speed, action) in zip(paths, trials):  # noqa: B905
+            ego.set_position(_OPEN_GROUND)
+            ego.set_heading_theta(0)
+            ego.set_velocity((0, 0))
+            ego.set_angular_velocity(0)
+            for _ in range(5):  # the springs settle
+                self._env.step((0, 0))
+            start = np.array(ego.position)
+            ego.set_velocity((speed, 0))
+            for pose in path[1:]:
+                self._env.step(action)
+                pose[:] = *(ego.position - start), ego.heading_theta
+        return paths
 
     def idle(self) -> None:
         """Called once the reply to a step is on its way."""

@@ -1,0 +1,22 @@
+"""Where MetaDrive's car goes under MetaVQA's actions."""
+
+from contextlib import closing
+
+from dreamland.envs.simulators.metadrive import MetaDrive
+from dreamland.jobs.outputs import PathLike
+from dreamland.vqa.views import ACTIONS, Manoeuvre, Paths
+
+ASKED = tuple(ACTIONS)[:5]
+SPEEDS, SECONDS = (3, 7, 12, 18), (0.5, 1.0, 1.5, 2.0)  # m/s, and s
+
+
+def measure_paths(python: PathLike | None = None) -> Paths:
+    trials = [(speed, action) for speed in SPEEDS for action in ASKED]
+    with closing(MetaDrive({"map": "S", "traffic_density": 0}, None, False, False, python, False)) as simulator:
+        steps = [round(seconds / simulator.dt) for seconds in SECONDS]
+        paths = simulator.roll_out([(speed, ACTIONS[action].controls) for speed, action in trials], steps[-1])
+    return {
+        Manoeuvre(speed, action, seconds): path[: count + 1]
+        for (speed, action), path in zip(trials, paths, strict=True)
+        for seconds, count in zip(SECONDS, steps, strict=True)
+    }

@@ -1,0 +1,131 @@
+"""`dreamland vqa train`: a LoRA on a VLM's language model, with the loss on the answer only."""
+
+import math
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import peft
+import torch
+
+from dreamland.jobs import checks
+from dreamland.jobs.outputs import refuse_existing, write_json
+from dreamland.training.photos import open_photo
+from dreamland.training.runs import Run
+from dreamland.vlm.likelihood import token_likelihoods
+from dreamland.vlm.local import ADAPTER_RECORD, ADAPTER_VERSION, LocalVlm
+from dreamland.vqa.records import Question, by_picture, fingerprint
+
+TARGETS = ("text", "letter")
+_WARM_UP, _WEIGHT_DECAY, _DROPOUT = 0.03, 0.01, 0.05  # InternVL's
+_SMALL_MODEL = 5e8  # weights; up to this, a model needs a higher learning rate than InternVL's
+
+
+@dataclass(frozen=True)
+class Recipe:
+    model: str
+    epochs: int = 2
+    batch: int = 8  # questions about one picture, read in one pass
+    accumulate: int = 1  # batches in a step, in each process
+    learning_rate: float | None = None
+    rank: int = 16
+    tiles: int | None = None
+    target: str = "text"  # what is taught of the right option
+    dtype: str | None = None  # of the frozen weights; by default bfloat16 on a GPU
+    seed: int = 0
+    steps: int = 0  # these two follow from the questions
+    questions: str = ""
+
+    def __post_init__(self) -> None:
+        for name in ("epochs", "batch", "accumulate", "rank"):
+            checks.integer(name, getattr(self, name), 1)
+        checks.integer("seed", self.seed, 0)
+        checks.choice("target", self.target, TARGETS)
+        if self.learning_rate is not None:
+            checks.number("The learning rate", self.learning_rate, 1e-9, 1)
+
+
+class _Lora:
+    """The adapter's weights, as a part of a checkpoint."""
+
+    def __init__(self, model: Any) -> None:
+        self._model = model
+
+    def state_dict(self) -> dict[str, torch.Tensor]:
+        return peft.get_peft_model_state_dict(self._model)
+
+    def load_state_dict(self, state: dict[str, torch.Tensor]) -> None:
+        peft.set_peft_model_state_dict(self._model, state)
+
+
+def _add_lora(vlm: LocalVlm, rank: int, checkpointing: bool) -> None:
+    layers = {id(layer) for layer in vlm.model.get_decoder().modules() if isinstance(layer, torch.nn.Linear)}
+    targets = [name for name, layer in vlm.model.named_modules() if id(layer) in layers]
+    if checkpointing:
+        vlm.model.gradient_checkpointing_enable({"use_reentrant": False})
+    settings = peft.LoraConfig(r=rank, lora_alpha=2 * rank, lora_dropout=_DROPOUT, target_modules=targets)
+    vlm.model = peft.get_peft_model(vlm.model, settings)
+    vlm.model.get_decoder().train()
+
+
+def _schedule(step: int, steps: int) -> float:
+    warm = math.ceil(_WARM_UP * steps)
+    return (step + 1) / warm if step < warm else (1 + math.cos(math.pi * (step - warm) / (steps - warm))) / 2
+
+
+def _publish(vlm: LocalVlm, recipe: Recipe, out: Path) -> None:
+    record = {"format": "dreamland-adapter", "version": ADAPTER_VERSION, "model": recipe.model, "tiles": vlm.tiles}
+    write_json(out / ADAPTER_RECORD, record)
+    with tempfile.TemporaryDirectory(dir=out, prefix=".") as scratch:
+        vlm.model.save_pretrained(scratch, save_embedding_layers=False)
+        for name in ("adapter_config.json", "adapter_model.safetensors"):
+            (Path(scratch) / name).replace(out / name)
+
+
+def tune(
+    questions: Sequence[Question],
+    out: Path,
+    recipe: Recipe,
+    device: str = "auto",
+    checkpointing: bool | None = None,
+    **loading: Any,
+) -> None:
+    """Write a peft adapter to `out`, or finish one. By default gradients are checkpointed on a GPU only."""
+    if not (out / "checkpoint.pt").exists():
+        refuse_existing(out, "adapter_*", ADAPTER_RECORD)
+    batches, run = by_picture(questions, recipe.batch), Run(recipe, device)
+    processes, on_cpu = run.accelerator.num_processes, run.device == "cpu"
+    each_epoch = math.ceil(len(batches) / (recipe.accumulate * processes))
+    run.recipe = recipe = replace(recipe, steps=recipe.epochs * each_epoch, questions=fingerprint(questions))
+    dtype = recipe.dtype or ("float32" if on_cpu else "bfloat16")
+    vlm = LocalVlm(recipe.model, None, run.device, dtype, recipe.tiles, default_tiles=6, **loading)
+    peak = recipe.learning_rate or (4e-4 if vlm.model.num_parameters() < _SMALL_MODEL else 4e-5)
+    _add_lora(vlm, recipe.rank, not on_cpu if checkpointing is None else checkpointing)
+    weights = [weight for weight in vlm.model.parameters() if weight.requires_grad]
+    optimiser = torch.optim.AdamW(weights, weight_decay=_WEIGHT_DECAY, fused=True)
+    run.parts = {"lora": _Lora(vlm.model), "optimiser": optimiser}
+    run.resume(out)
+
+    def advance() -> dict[str, float]:
+        run.rng()
+        epoch, place = divmod(run.step, each_epoch)
+        order = np.random.default_rng([recipe.seed, epoch]).permutation(len(batches))
+        # The last step of an epoch wraps around, so that every process has work.
+        chosen = order.take(
+            np.arange(recipe.accumulate * processes) + place * recipe.accumulate * processes, mode="wrap"
+        )
+        count, total = sum(len(batches[number]) for number in chosen) / processes, 0.0
+        for batch in (batches[number] for number in chosen[run.accelerator.process_index :: processes]):
+            exchanges = [(q.text, q.answer if recipe.target == "letter" else q.answer_text) for q in batch]
+            replies = token_likelihoods(vlm, exchanges, np.asarray(open_photo(batch[0].image)))
+            # As in InternVL, a long answer weighs more than a short one, but only by the root of its length.
+            loss = -torch.stack([tokens.sum() / math.sqrt(len(tokens)) for tokens in replies]).sum() / count
+            loss.backward()
+            total += loss.item()
+        run.descend(optimiser, peak * _schedule(run.step, recipe.steps))
+        return {"loss": total}
+
+    run.fit(out, advance, lambda: _publish(vlm, recipe, out))
