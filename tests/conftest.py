@@ -1,7 +1,10 @@
 import functools
 import importlib.util
+import json
 import os
+import threading
 from contextlib import closing
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import gymnasium as gym
@@ -70,3 +73,43 @@ def town():
     from dreamland.cities import build_city, procedural_layout
 
     return build_city(procedural_layout(0, 250))
+
+
+@pytest.fixture
+def serve(request, monkeypatch):
+    """Starts a loopback server that answers with JSON or a status. Returns its URL, and the requests it got."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+    def start(answer):
+        seen = []
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                seen.append(
+                    request := (self.path, self.headers, self.rfile.read(int(self.headers.get("Content-Length", 0))))
+                )
+                reply = answer(*request)
+                self.send_response(reply if isinstance(reply, int) else 200)
+                self.end_headers()
+                self.wfile.write(json.dumps(reply).encode())
+
+            do_GET = do_POST
+
+            def log_message(self, *_):
+                pass
+
+        server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        request.addfinalizer(server.server_close)
+        request.addfinalizer(server.shutdown)
+        return f"http://127.0.0.1:{server.server_port}", seen
+
+    return start
+
+
+@pytest.fixture(scope="session")
+def tiny_vlm(tmp_path_factory):
+    """The folder of a family's tiny VLM, which is built once."""
+    import tiny_vlms
+
+    return functools.cache(lambda family="internvl": tiny_vlms.save(family, tmp_path_factory.mktemp(family)))

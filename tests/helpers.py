@@ -1,8 +1,10 @@
 """Small scenes and files that tests share."""
 
 import pickle
+import time
 
 import numpy as np
+import psutil
 import shapely
 
 from dreamland import Actor, Mount, Scene, SemanticClass
@@ -50,6 +52,31 @@ def drive(env, steps):
         actions.append(expert_action(env))
         results.append(env.step(actions[-1]))
     return actions, results
+
+
+def contents(folder):
+    """Every file's bytes, by its path within a folder."""
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def assert_end(processes):
+    """They end soon. Orphans may stay as zombies where nothing reaps them."""
+
+    def ended(process):
+        try:
+            return process.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    wait_until(lambda: all(map(ended, processes)))
+
+
+def wait_until(condition):
+    for _ in range(2400):
+        if condition():
+            return
+        time.sleep(0.05)
+    raise AssertionError("It did not happen.")
 
 
 def assert_same(first, second):

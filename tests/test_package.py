@@ -43,6 +43,15 @@ def test_the_rl_example_runs(metadrive, tmp_path):
     assert "route completion" in output
 
 
+def test_the_vlm_example_runs(metadrive, tiny_vlm, tmp_path):
+    command = [sys.executable, ROOT / "examples" / "vlm.py", "20", tiny_vlm()]
+    assert re.fullmatch(r"untuned: \d+%.*\ntuned: \d+%.*\n", subprocess.check_output(command, cwd=tmp_path, text=True))
+
+
+def test_the_rrt_example_runs():
+    assert "arrived: True" in subprocess.check_output([sys.executable, ROOT / "examples" / "rrt.py"], text=True)
+
+
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))], ids=lambda p: p.name)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Sequence
 
 import dreamland
-from dreamland.cli import bench, city, dataset, demo, doctor, evaluate, nav, render, rl, train, video
+from dreamland.cli import bench, city, dataset, demo, doctor, evaluate, nav, render, rl, soak, train, video, vqa
 from dreamland.jobs.errors import SimulatorError
 
 
@@ -14,7 +14,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser("dreamland", description="Simulator physics with fast generative re-rendering.")
     parser.add_argument("--version", action="version", version=dreamland.__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (demo, doctor, bench, render, video, dataset, train, evaluate, rl, city, nav):
+    for module in (demo, doctor, bench, soak, render, video, dataset, train, evaluate, rl, city, nav, vqa):
         module.add_to(commands)
     parsed = parser.parse_args(arguments)
     try:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 Commands = argparse._SubParsersAction
+_MOST_WORKERS = 16  # by default; each takes about 500 MB
 
 
 def command(
@@ -74,19 +75,38 @@ def allow_negatives(parser: argparse.ArgumentParser) -> None:
     parser._negative_number_matcher = re.compile(r"-\.?\d")
 
 
-def add_vlm(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--vlm", help="a transformers VLM (default: SmolVLM), or the endpoint's model")
+def add_vlm(parser: argparse.ArgumentParser, default: str = "SmolVLM") -> None:
+    parser.add_argument("--vlm", help=f"a transformers VLM (default: {default}), or the endpoint's model")
     parser.add_argument("--endpoint", help="an OpenAI-compatible base URL; the key goes in DREAMLAND_VLM_KEY")
     parser.add_argument("--adapter", type=Path, help="a LoRA for the VLM")
 
 
 def vlm(parsed: argparse.Namespace) -> Any:
     from dreamland.renderers.devices import resolve_device
-    from dreamland.vlm import SMALL, load_vlm
+    from dreamland.vlm import load_vlm
 
-    if parsed.endpoint and not parsed.vlm:
-        raise ValueError("Name the endpoint's model with --vlm.")
-    return load_vlm(parsed.vlm or SMALL, parsed.endpoint, parsed.adapter, resolve_device(parsed.device))
+    return load_vlm(parsed.vlm, parsed.endpoint, parsed.adapter, resolve_device(parsed.device))
+
+
+def add_pool(parser: argparse.ArgumentParser, workers: int | None = 1) -> None:
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--workers", type=positive, help=f"processes here (default: {workers or 'one for each core'})")
+    where.add_argument("--ray", metavar="ADDRESS", help="run on this Ray cluster: HOST:PORT, or auto")
+    parser.set_defaults(default_workers=workers)
+
+
+def pool(parsed: argparse.Namespace, *renderers: Any, large: bool = False) -> Any:
+    """The pool that `add_pool` asks for, to draw with `renderers`, or with some other `large` model."""
+    from dreamland.jobs.pools import local_pool
+    from dreamland.renderers.devices import cpu_count, resolve_device
+    from dreamland.renderers.generators import names_large_model
+
+    if parsed.ray is not None:
+        from dreamland.jobs.cluster import RayPool
+
+        return RayPool(parsed.ray)
+    large = large or resolve_device(parsed.device) != "cpu" or any(map(names_large_model, renderers))
+    return local_pool(parsed.workers or parsed.default_workers or min(cpu_count(), _MOST_WORKERS), large)
 
 
 def add_cameras(parser: argparse.ArgumentParser) -> None:
@@ -120,9 +140,10 @@ def add_env(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_drives(parser: argparse.ArgumentParser, count: int) -> None:
-    parser.add_argument("--episodes", type=positive, default=count, help=f"at most this many (default: {count})")
-    parser.add_argument("--steps", type=positive, default=200, help="at most this many in each (default: 200)")
+def add_drives(parser: argparse.ArgumentParser, count: int | None, steps: int = 200) -> None:
+    if count:
+        parser.add_argument("--episodes", type=positive, default=count, help=f"at most this many (default: {count})")
+    parser.add_argument("--steps", type=positive, default=steps, help=f"at most this many in each (default: {steps})")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--env", default="DreamlandDrive-v0")
     parser.add_argument(
@@ -131,13 +152,18 @@ def add_drives(parser: argparse.ArgumentParser, count: int) -> None:
     add_env(parser)
 
 
+def driving_options(parsed: argparse.Namespace) -> dict[str, Any]:
+    options = given(parsed, "prompt", "scenarios") | dict(parsed.option)
+    if taken := {"renderer", "editor", "cache", "preserve", "channels", "size", "cameras"} & set(options):
+        raise ValueError(f"Here -o sets only how the env is driven, so it cannot set {', '.join(sorted(taken))}.")
+    return options
+
+
 def drives(parsed: argparse.Namespace, unseen: bool = False) -> Any:
     """The episodes that `add_drives` asks for. If `unseen`, procedural maps are by default the test split's."""
     from dreamland.training.drives import Drives
 
-    options = given(parsed, "prompt", "scenarios") | dict(parsed.option)
-    if taken := {"renderer", "editor", "cache", "preserve", "channels", "size", "cameras"} & set(options):
-        raise ValueError(f"Here -o sets only how the env is driven, so it cannot set {', '.join(sorted(taken))}.")
+    options = driving_options(parsed)
     if unseen and not parsed.files and not {"scenarios", "start_seed"} & set(options):
         options.setdefault("split", "test")
     return Drives(parsed.episodes, options, parsed.env, parsed.steps, parsed.seed, parsed.files)

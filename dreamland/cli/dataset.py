@@ -2,6 +2,7 @@
 
 import argparse
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from dreamland.cli import arguments
@@ -23,24 +24,26 @@ def add_to(commands: arguments.Commands) -> None:
     arguments.add_editor(parser)
     arguments.add_drawing(parser, (288, 512), "adds a `render` column")
     arguments.add_drives(parser, 100)
+    arguments.add_pool(parser)
 
 
 def run(parsed: argparse.Namespace) -> None:
     checks.require("torch", "train")
-    from dreamland.renderers.devices import resolve_device
     from dreamland.training import judges
-    from dreamland.training.data.collect import Collector, Sampling
+    from dreamland.training.data.collect import Sampling, collect
 
-    device, models = resolve_device(parsed.device), arguments.given(parsed, "segmenter", "depth")
+    models = arguments.given(parsed, "segmenter", "depth")
     if (parsed.probe and models) or ((parsed.probe or models) and not parsed.real):
         raise ValueError("To read the frames of --real, give either --probe, or --segmenter and --depth.")
-    reader: judges.Reader | None = None
-    with closing(arguments.drives(parsed)) as drives:
-        if parsed.probe:
-            reader = judges.DinoProbe(judges.Dino(device), parsed.probe)
-        elif parsed.real:
-            reader = judges.PaperReader(device, **models)
-        sampling = Sampling(**arguments.given(parsed, "size", "cameras", "hz", "visible"))
-        collector = Collector(sampling, parsed.real, reader, parsed.renderer or "sim", parsed.editor, device)
-        counts = collector.write(drives, parsed.out)
+    options = {"renderer": parsed.renderer or "sim", **arguments.given(parsed, "real", "editor", "device")}
+    if probe := parsed.probe:
+        options["reader"] = lambda device: judges.DinoProbe(judges.Dino(device), probe)
+    elif parsed.real:
+        options["reader"] = partial(judges.PaperReader, **models)
+    sampling = Sampling(**arguments.given(parsed, "size", "cameras", "hz", "visible"))
+    with (
+        closing(arguments.drives(parsed)) as drives,
+        closing(arguments.pool(parsed, options["renderer"], large=bool(parsed.real or parsed.editor))) as pool,
+    ):
+        counts = collect(drives, parsed.out, sampling, pool, **options)
     print(f"{parsed.out} holds {counts['train']} training and {counts['validation']} validation episodes.")

@@ -15,6 +15,8 @@ _EXTRAS = {
     "diffusion": ("diffusers", "transformers", "peft", "torchvision"),
     "city": ("osmium", "pyproj", "osmnx", "trimesh", "xatlas"),
     "nav": ("pybullet", "ompl", "pyrvo", "matplotlib"),
+    "vqa": ("transformers", "peft", "accelerate", "pyarrow"),
+    "ray": ("ray",),
     "video": ("cosmos-guardrail",),
     "cuda": ("torch", "numba-cuda"),
     "bench": ("moderngl",),

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,7 @@ def add_to(commands: arguments.Commands) -> None:
         help="film all drives, or each city's first N",
     )
     arguments.add_drawing(parser, (144, 256))
+    arguments.add_pool(parser)
 
 
 def _trips(parsed: argparse.Namespace, arenas: dict[str, Any]) -> Any:
@@ -65,10 +67,6 @@ def run(parsed: argparse.Namespace) -> None:
     from dreamland.agents.planning import Budget, benchmark, report
     from dreamland.envs.simulators.arena import arena_of
 
-    if not (parsed.out / "parts" / "job.json").exists():
-        for name in ("results.json", "results.csv", "episodes.json", "report.html", "ompl.log"):
-            if (parsed.out / name).exists():
-                raise ValueError(f"{parsed.out} already holds a {name}. Choose a new --out.")
     settings = benchmark.Settings(
         budget=Budget(**arguments.given(parsed, "seconds", "iterations")),
         simplify=not parsed.no_simplify,
@@ -83,5 +81,6 @@ def run(parsed: argparse.Namespace) -> None:
         name: arena_of(int(name) if name.isdecimal() and not Path(name).exists() else name)
         for name in parsed.city or ["0"]
     }
-    results = benchmark.run_benchmark(arenas, _trips(parsed, arenas), planners, settings, parsed.out)
+    with closing(arguments.pool(parsed, parsed.renderer)) as pool:
+        results = benchmark.run_benchmark(arenas, _trips(parsed, arenas), planners, settings, parsed.out, pool)
     print(report.write_report(results, arenas, parsed.out), f"Wrote {parsed.out / 'report.html'}", sep="\n")

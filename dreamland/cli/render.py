@@ -1,6 +1,7 @@
 """`dreamland render`."""
 
 import argparse
+from contextlib import closing
 from pathlib import Path
 
 from dreamland.cli import arguments
@@ -16,10 +17,13 @@ def add_to(commands: arguments.Commands) -> None:
     parser.add_argument("--cache", help="folder of generated frames")
     parser.add_argument("--layers", action="store_true", help="also write depth, classes and ids")
     arguments.add_drawing(parser, (288, 512))
+    arguments.add_pool(parser)
 
 
 def run(parsed: argparse.Namespace) -> None:
     from dreamland.renderers.export import render_episode
 
     options = arguments.given(parsed, "renderer", "editor", "prompt", "background", "cache", "device")
-    print("Wrote", render_episode(parsed.episode, parsed.out, parsed.size, parsed.cameras, parsed.layers, **options))
+    with closing(arguments.pool(parsed, parsed.renderer, large=bool(parsed.editor))) as pool:
+        video = render_episode(parsed.episode, parsed.out, parsed.size, parsed.cameras, parsed.layers, pool, **options)
+    print("Wrote", video)

@@ -15,6 +15,7 @@ from gymnasium.error import ClosedEnvironmentError, ResetNeeded
 from dreamland.envs.options import Options
 from dreamland.envs.simulators.protocol import Frame, Simulator
 from dreamland.jobs import checks
+from dreamland.jobs.errors import SimulatorError
 from dreamland.renderers.prompts import parse_prompt
 from dreamland.renderers.stage import Stage
 from dreamland.world.episode import Episode
@@ -49,6 +50,11 @@ class Run:
         frame.info.update(scenario=self.ticket.scenario, is_success=frame.info["arrive_dest"])
         self.frame = frame
         self.episode.frames.append(frame.actors)
+
+    def cut_short(self, error: SimulatorError) -> None:
+        """Truncate the episode where it stands."""
+        info = self.frame.info | {"simulator_error": str(error)}
+        self.frame = self.frame._replace(reward=0.0, terminated=False, truncated=True, info=info)
 
 
 def normal_seed(seed: Any) -> int | None:
@@ -111,11 +117,14 @@ class Session:
         ticket = self._ticket(rng, options or {})
         self._end()
         upcoming, self._next = self._next, None
-        if upcoming and upcoming[0] == ticket:
-            assert self._spare
-            self._run = upcoming[1].result()
-            self.simulator, self._spare = self._spare, self.simulator
-        else:
+        try:
+            if upcoming and upcoming[0] == ticket:
+                assert self._spare
+                self._run = upcoming[1].result()
+                self.simulator, self._spare = self._spare, self.simulator
+            else:
+                self._run = Run(self.simulator, ticket, self.options)
+        except SimulatorError:  # its worker died or hung since the last episode, or else this fails again
             self._run = Run(self.simulator, ticket, self.options)
         if self._spare:
             ticket = self._ticket(copy.deepcopy(rng), {})

@@ -1,6 +1,7 @@
 """Many envs at once: the workers step in parallel, and one call of the renderer serves them all."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -14,6 +15,7 @@ from dreamland.envs.sensors import Capture, Sensors, Snapshot
 from dreamland.envs.session import Run, Session, checked_action, normal_seed
 from dreamland.envs.simulators.protocol import Simulator
 from dreamland.jobs import checks
+from dreamland.jobs.errors import SimulatorError
 from dreamland.renderers.devices import cpu_count
 from dreamland.renderers.prompts import parse_prompt
 from dreamland.world.layers import Array, Layers, to_numpy
@@ -25,6 +27,17 @@ def _start_simulators(options: Options, count: int, stepping: int) -> list[Simul
     simulators: list[Simulator] = [options.start_simulator(stepping)]  # alone, so that a bad setting fails at once
     with ThreadPoolExecutor(cpu_count()) as pool:
         return simulators + list(pool.map(lambda _: options.start_simulator(stepping), range(count - 1)))
+
+
+def _survives(session: Session, method: Callable[..., Any], *arguments: Any) -> bool:
+    """A simulator that fails truncates its own episode, and no other."""
+    try:
+        method(*arguments)
+    except SimulatorError as error:
+        warnings.warn(f"An episode was truncated. {error}", RuntimeWarning, stacklevel=3)
+        session.run.cut_short(error)
+        return False
+    return True
 
 
 def _batched(infos: Sequence[dict[str, Any]]) -> dict[str, Any]:
@@ -142,11 +155,10 @@ class BatchEnv(VectorEnv):
             )
         restarting = self._ended.copy()
         moving = [(self.sessions[number], checked[number]) for number in np.flatnonzero(~restarting)]
-        for session, action in moving:
-            session.begin_step(action)
+        begun = [session for session, action in moving if _survives(session, session.begin_step, action)]
         self._reset(restarting, {})
-        for session, _ in moving:
-            session.finish_step()
+        for session in begun:
+            _survives(session, session.finish_step)
 
         runs = [session.run for session in self.sessions]
         reward, terminated, truncated = (

@@ -1,1 +1,1 @@
-"""What long jobs share: checked input, atomic outputs, videos and confidence intervals."""
+"""What long jobs share: checked input, pools of workers, atomic outputs, intervals and reports."""

@@ -42,8 +42,9 @@ def write_json(path: PathLike, value: Any) -> None:
 def refuse_existing(folder: Path, *outputs: str) -> None:
     """`outputs` are globs of the files that a job would write."""
     for pattern in outputs:
-        if any(folder.glob(pattern)):
-            raise ValueError(f"{folder} already holds such files ({pattern}). Choose a new --out.")
+        where, name = (folder.parent, pattern[3:]) if pattern.startswith("../") else (folder, pattern)
+        if any(where.glob(name)):
+            raise ValueError(f"{where} already holds such files ({name}). Choose a new --out.")
 
 
 def claim(record: Path, job: dict[str, Any], *outputs: str) -> None:

@@ -7,10 +7,11 @@ and a cluster needs no shared disk for its output.
 import os
 import signal
 import threading
+import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any, Protocol
 
@@ -24,7 +25,7 @@ _KEPT = 2  # workers that a process keeps open: those of two chained maps
 class Worker(Protocol):
     """Holds what is slow to start, such as a simulator or a model. A result depends on its item alone."""
 
-    def __call__(self, item: Any) -> Any: ...
+    def __call__(self, item: Any, /) -> Any: ...
 
     def close(self) -> None: ...
 
@@ -35,14 +36,14 @@ _workers: dict[str, Worker] = {}
 
 
 def run_shard(job: str, start: Start, item: Any) -> Any:
-    """What every process of a pool runs."""
-    worker = _workers[job] = _workers.pop(job, None) or start()
+    """What every process of a pool or a cluster runs."""
+    worker = _workers[job] = _workers.pop(job) if job in _workers else start()
     for old in list(_workers)[:-_KEPT]:
         _workers.pop(old).close()
     return worker(item)
 
 
-def in_order(submit: Callable[[Any], Any], wait: Callable[[Any], Any], items: Iterable, ahead: int) -> Iterator:
+def in_order(submit: Callable[[Any], Any], wait: Callable[[Any], Any], ahead: int, items: Iterable) -> Iterator:
     """Keep `ahead` items under way, so that memory stays bounded however long the job is."""
     pending: deque = deque()
     for item in items:
@@ -56,15 +57,16 @@ def in_order(submit: Callable[[Any], Any], wait: Callable[[Any], Any], items: It
 class Pool:
     """Runs shards in this process."""
 
-    def __init__(self) -> None:
-        self._open = ExitStack()
-
-    def open(self, start: Start, generator: bool = False) -> Map:
+    @contextmanager
+    def open(self, start: Start, generator: bool = False) -> Iterator[Map]:
         """`generator` marks work that re-renders frames, which belongs on a GPU if there is one."""
-        return partial(map, self._open.enter_context(closing(start())))
+        with closing(start()) as worker:
+            yield partial(map, worker)
 
-    def close(self) -> None:
-        self._open.close()
+    def close(self) -> None: ...
+
+
+HERE = Pool()
 
 
 def _follow(parent: int) -> None:
@@ -74,7 +76,7 @@ def _follow(parent: int) -> None:
         try:
             process = psutil.Process(parent)
             while process.status() != psutil.STATUS_ZOMBIE:
-                threading.Event().wait(0.5)
+                time.sleep(0.5)
         finally:
             os._exit(1)
 
@@ -82,31 +84,30 @@ def _follow(parent: int) -> None:
 
 
 class ProcessPool(Pool):
+    """A `large` generator is loaded once, in this process, and not by each of the others."""
+
     def __init__(self, count: int, large: bool) -> None:
         import loky  # whose processes do not run the user's script again
 
-        super().__init__()
         self._count, self._large, self._broken = count, large, loky.BrokenProcessPool
         one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
         self._executor = loky.ProcessPoolExecutor(count, initializer=_follow, initargs=(os.getpid(),), env=one_thread)
-        self._open.callback(self._executor.shutdown, kill_workers=True)
 
-    def open(self, start: Start, generator: bool = False) -> Map:
+    @contextmanager
+    def open(self, start: Start, generator: bool = False) -> Iterator[Map]:
         if generator and self._large:
-            return super().open(start)
-        return partial(self._map, partial(self._executor.submit, run_shard, uuid.uuid4().hex, start))
-
-    def _map(self, submit: Callable[[Any], Any], items: Iterable) -> Iterator:
+            with HERE.open(start) as run:
+                yield run
+            return
+        submit = partial(self._executor.submit, run_shard, uuid.uuid4().hex, start)
         try:
-            yield from in_order(submit, lambda future: future.result(), items, 2 * self._count)
+            yield partial(in_order, submit, lambda future: future.result(), 2 * self._count)
         except self._broken as error:
             raise OSError("A worker process was killed, perhaps for memory. Run the job again to resume.") from error
 
+    def close(self) -> None:
+        self._executor.shutdown(kill_workers=True)
 
-def open_pool(workers: int = 1, ray: str | None = None, large: bool = False) -> Pool:
-    """`ray` is a cluster's address. A `large` generator is loaded once, here, and not by each of the `workers`."""
-    if ray is not None:
-        from dreamland.jobs.cluster import RayPool
 
-        return RayPool(ray)
-    return ProcessPool(workers, large) if checks.integer("workers", workers, 1, 1024) > 1 else Pool()
+def local_pool(workers: int, large: bool = False) -> Pool:
+    return ProcessPool(workers, large) if checks.integer("workers", workers, 1, 1024) > 1 else HERE

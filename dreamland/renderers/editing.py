@@ -51,7 +51,7 @@ class EditableFrame:
         self._ego, *others = episode.actors(frame)
         self.camera = Rig(camera, size).place(episode.frames[frame][0])[0]
         self._stage, self._renderer, self._pipeline = Stage.of(episode), CpuRenderer(1), Pipeline(**stages)
-        self._inpainter, self.actors = inpainter, {actor.id: actor for actor in others}
+        self._seed, self._inpainter, self.actors = episode.seed, inpainter, {actor.id: actor for actor in others}
         self.layers = self._draw(self.actors)
         self.image, self.mask = self._generate(self.layers), np.zeros(size, bool)
 
@@ -59,7 +59,7 @@ class EditableFrame:
         return self._renderer.draw([Shot(self._stage, to_table([self._ego, *actors.values()]), self.camera)])[0]
 
     def _generate(self, layers: Layers) -> np.ndarray:
-        return np.array(to_numpy(self._pipeline(layers[None], [self._stage.prompt], [self._stage.seed]))[0])
+        return np.array(to_numpy(self._pipeline(layers[None], [self._stage.prompt], [self._seed]))[0])
 
     def _find(self, number: int) -> Actor:
         if number not in self.actors:
@@ -92,7 +92,7 @@ class EditableFrame:
             image = np.where(mask[..., None], self._generate(layers), image)
         if mask.any() and self._inpainter:
             what = f"A {subject.kind.name.lower().replace('_', ' ')}." if subject else "An empty stretch of road."
-            text = f"{what} {caption(self._stage.prompt, self._stage.seed)}"
-            image = np.where(mask[..., None], self._inpainter.inpaint(image, mask, text, self._stage.seed), image)
+            text = f"{what} {caption(self._stage.prompt, self._seed)}"
+            image = np.where(mask[..., None], self._inpainter.inpaint(image, mask, text, self._seed), image)
         self.actors, self.layers, self.image, self.mask = actors, layers, image, mask
         return image

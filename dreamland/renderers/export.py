@@ -1,8 +1,12 @@
 """Episodes as files to look at: `dreamland render` and `video`, and the demo's pictures."""
 
+import io
 import re
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,49 +16,71 @@ from PIL import Image
 from tqdm import tqdm
 
 from dreamland.jobs import checks
-from dreamland.jobs.outputs import atomic, claim, video_writer, write_image
+from dreamland.jobs.outputs import claim, encoded, video_writer, write_bytes, write_image
+from dreamland.jobs.pools import HERE, Pool
 from dreamland.renderers import pictures
 from dreamland.renderers.captions import caption
 from dreamland.renderers.generators import build
-from dreamland.renderers.pipeline import Pipeline
 from dreamland.renderers.renderer import CpuRenderer
-from dreamland.renderers.replay import replay
+from dreamland.renderers.replay import Replay, replay
 from dreamland.renderers.shots import Shot
 from dreamland.renderers.stage import Stage
 from dreamland.world.camera import Rig
 from dreamland.world.episode import Episode
+from dreamland.world.layers import Layers
 
 FORMAT, VERSION = "dreamland-render", 1
 
 
+class _Filmer(Replay):
+    """A `Worker` from frames' numbers to each camera's files, by suffix; or from None to its generator's print."""
+
+    def __init__(self, episode: Episode, with_layers: bool, **options: Any) -> None:
+        super().__init__(episode, **options)
+        self._with_layers = with_layers
+
+    def _files(self, view: Layers, image: np.ndarray) -> dict[str, bytes]:
+        if not self._with_layers:
+            return {".png": encoded(image)}
+        np.savez_compressed(buffer := io.BytesIO(), depth=view.depth, semantic=view.semantic, instance=view.instance)
+        return {".npz": buffer.getvalue(), ".png": encoded(image)}  # the picture last, since it marks a frame as done
+
+    def __call__(self, frames: Sequence[int] | None) -> Any:
+        if frames is None:
+            return self.pipeline.fingerprint, self.batch
+        return [
+            [self._files(layers[n], image) for n, image in enumerate(images)] for layers, images in self.draw(frames)
+        ]
+
+
 def render_episode(
-    source: Path, out: Path, size: tuple[int, int], cameras: Any, with_layers: bool = False, **options: Any
+    source: Path,
+    out: Path,
+    size: tuple[int, int],
+    cameras: Any,
+    with_layers: bool = False,
+    pool: Pool = HERE,
+    **options: Any,
 ) -> Path:
     """Write each camera's frames as PNGs, then a video of them all. Frames that are there already are kept."""
     episode, names = Episode.load(source), Rig(cameras, size).names
     if not all(re.fullmatch(r"[\w-]+", name) for name in names):
         raise ValueError(f"Cameras' names become folders, so they may hold only letters, digits, - and _: {names}.")
-    stages = Pipeline(
-        options.get("renderer", "realtime"), None, options.get("editor"), None, options.get("device", "auto")
-    )
-    options |= {"size": size, "cameras": cameras, "renderer": stages.generator or "sim", "editor": stages.editor}
-    list(replay(episode, frames=[], **options))  # bad settings fail here, before they are recorded
-    job = {"episode": xxhash.xxh3_128_hexdigest(source.read_bytes()), "generator": stages.fingerprint}
-    drawing = {key: options.get(key) for key in ("size", "cameras", "prompt", "background")}
-    if (out / "video.mp4").exists() and not (out / "render.json").exists():
-        raise ValueError(f"{out} already holds a video. Choose a new --out.")
-    header = {"format": FORMAT, "version": VERSION, "layers": with_layers}
-    claim(out / "render.json", header | job | drawing, "*/[0-9]*.png")
+    options |= {"size": size, "cameras": cameras}
+    job = {"format": FORMAT, "version": VERSION, "layers": with_layers}
+    job |= {"episode": xxhash.xxh3_128_hexdigest(source.read_bytes())}
+    job |= {key: options.get(key) for key in ("size", "cameras", "prompt", "background")}
     paths = [[out / name / f"{frame:06d}.png" for name in names] for frame in range(len(episode.frames))]
-    missing = [frame for frame, row in enumerate(paths) if not all(path.exists() for path in row)]
-    drawn = zip(missing, replay(episode, frames=missing, **options), strict=True)
-    for frame, (layers, images) in tqdm(drawn, "Drawing", len(paths), initial=len(paths) - len(missing), unit="frame"):
-        for number, path in enumerate(paths[frame]):
-            if with_layers:
-                with atomic(path.with_suffix(".npz")) as scratch:
-                    view = layers[number]
-                    np.savez_compressed(scratch, depth=view.depth, semantic=view.semantic, instance=view.instance)
-            write_image(path, images[number])
+    with pool.open(partial(_Filmer, episode, with_layers, **options), generator=True) as film:
+        job["generator"], batch = next(film([None]))  # bad settings fail here, before they are recorded
+        claim(out / "render.json", job, "*/[0-9]*.png", "video.mp4")
+        missing = [frame for frame, row in enumerate(paths) if not all(path.exists() for path in row)]
+        made = chain.from_iterable(film(missing[start : start + batch] for start in range(0, len(missing), batch)))
+        done = len(paths) - len(missing)
+        for frame, views in tqdm(zip(missing, made, strict=True), "Drawing", len(paths), initial=done, unit="frame"):
+            for path, files in zip(paths[frame], views, strict=True):
+                for suffix, content in files.items():
+                    write_bytes(path.with_suffix(suffix), content)
 
     def sheet(row: list[Path]) -> np.ndarray:
         return pictures.tiled([np.asarray(Image.open(path)) for path in row])

@@ -1,1 +1,1 @@
-"""Training the real-time generator."""
+"""Data sets, the renderers' trainers, and their evaluation."""

@@ -89,6 +89,8 @@ class Drives:
                 break
         return env.get_wrapper_attr("episode")
 
+    __call__ = __getitem__  # as a pool's `Worker`
+
     def close(self) -> None:
         if self._env is not None:
             self._env.close()

@@ -50,7 +50,7 @@ def open_picture(path: Path) -> Image.Image:
             if picture.width * picture.height > MAX_PIXELS:
                 raise ValueError(f"{path} has more than the limit of {MAX_PIXELS:,} pixels.")
             return ImageOps.exif_transpose(picture)
-    except (OSError, Image.DecompressionBombError) as error:
+    except (OSError, SyntaxError, Image.DecompressionBombError) as error:  # Pillow calls a broken PNG that
         raise ValueError(f"Cannot read the picture {path}: {error}") from error
 
 

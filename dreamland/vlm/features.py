@@ -23,7 +23,7 @@ def remember_features(model: Any, name: str, folder: Path | None) -> None:
 
     def remembered(pixel_values: torch.Tensor, *arguments: Any, **options: Any) -> BaseModelOutputWithPooling:
         pixels = pixel_values.detach().float().contiguous().cpu().numpy()
-        key = xxhash.xxh3_128_hexdigest(f"{name} {pixels.shape} {xxhash.xxh3_128_hexdigest(pixels)}".encode())
+        key = xxhash.xxh3_128_hexdigest(f"{name} {pixels.shape} {xxhash.xxh3_128_hexdigest(pixels.data)}".encode())
         path = folder / f"{key}.pt" if folder else None
         if key in kept:
             features = kept[key]

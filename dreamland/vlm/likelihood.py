@@ -5,7 +5,6 @@ which the model reads in one pass with each token seeing only its ancestors. The
 """
 
 from collections.abc import Sequence
-from os.path import commonprefix
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,7 +20,8 @@ def _tokens(vlm: "LocalVlm", exchange: "Exchange", pictures: int) -> tuple[list[
     asked, whole = tokenizer([prompt, vlm.chat(exchange[0], pictures, exchange[1]).rstrip()], add_special_tokens=False)[
         "input_ids"
     ]
-    shared = len(commonprefix([asked, whole]))  # a reply's first token may take in the prompt's last space
+    # A reply's first token may take in the prompt's last space.
+    shared = next((n for n, (a, b) in enumerate(zip(asked, whole, strict=False)) if a != b), len(asked))
     return whole[:shared], whole[shared:]
 
 

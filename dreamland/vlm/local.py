@@ -35,7 +35,7 @@ def adapter_settings(adapter: PathLike) -> dict[str, Any]:
 
 class LocalVlm:
     """Args:
-    tiles: the most that a picture is cut into, besides a thumbnail. By default, one for SmolVLM and else the model's own.
+    tiles: the most that a picture is cut into, besides a thumbnail. By default the model's own; SmolVLM's is 1.
     default_tiles: in place of the model's own.
     features: a folder that keeps the vision tower's output between runs.
     """

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import logsumexp
 from tqdm import tqdm
 
+from dreamland.jobs import checks
 from dreamland.jobs.pools import in_order
 from dreamland.training.photos import open_photo
 from dreamland.vlm import Vlm
@@ -45,7 +46,7 @@ def answer(
     vlm: Vlm, questions: Sequence[Question], log: Path, method: str = "reply", blind: bool = False, threads: int = 1
 ) -> dict[str, str]:
     """Each question's reply, by id. A `blind` model gets no picture."""
-    if method == "likelihood" and not hasattr(vlm, "likelihoods"):
+    if checks.choice("method", method, METHODS) == "likelihood" and not hasattr(vlm, "likelihoods"):
         raise ValueError("Scoring by likelihood needs a local model.")
     replies = _answered(log)
 
@@ -63,7 +64,7 @@ def answer(
         log.open("a", encoding="utf-8") as file,
         tqdm(desc=title, total=len(questions), initial=len(replies), unit="question", mininterval=2) as bar,
     ):
-        at_once = in_order(lambda batch: pool.submit(ask, batch), lambda future: future.result(), batches, threads)
+        at_once = in_order(lambda batch: pool.submit(ask, batch), lambda future: future.result(), threads, batches)
         for new in at_once if threads > 1 else map(ask, batches):
             print(json.dumps(new), file=file, flush=True)
             replies |= new

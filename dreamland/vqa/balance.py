@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dreamland.vqa.kinds import KINDS
 from dreamland.vqa.kinds.draft import Draft
 
 MAX_OPTIONS = 4
@@ -49,7 +50,7 @@ class _Stock:
     def block(self) -> list[tuple[int, Draft, list[str]]]:
         """The next block, with the answers that were used least. It is empty when the stock has run out."""
         for context in self._rarest(self._shelves, "context"):
-            shelves, found = self._shelves[context], []
+            shelves, found = self._shelves[context], list[tuple[int, Draft]]()
             for answer in self._rarest(shelves, "answer"):
                 if len(found) < MAX_OPTIONS and (entry := self._take(shelves[answer])):
                     found.append(entry)
@@ -67,18 +68,20 @@ class _Stock:
 
 
 class Balancer:
-    """Keeps types and answers level over any number of calls. `fewest` is each type's least number of options."""
+    """Keeps types and answers level over any number of calls."""
 
-    def __init__(self, fewest: Mapping[str, int], rng: np.random.Generator) -> None:
-        self._fewest, self._rng = fewest, rng
+    def __init__(self, rng: np.random.Generator) -> None:
+        self._rng = rng
         self._counts, self._used = Counter[str](), defaultdict[str, Counter](Counter)
 
     def choose(self, drafts: Mapping[str, Sequence[Iterable[Draft]]], count: int) -> list[Choice]:
         """Up to `count` questions, from each type's drafts for each view."""
-        stocks = {kind: _Stock(own, self._fewest[kind], self._used[kind], self._rng) for kind, own in drafts.items()}
+        stocks = {
+            kind: _Stock(own, KINDS[kind].fewest_options, self._used[kind], self._rng) for kind, own in drafts.items()
+        }
         chosen: list[Choice] = []
         while stocks and len(chosen) < count:
-            kind = min(stocks, key=lambda kind: (self._counts[kind], self._rng.random()))
+            kind = min(stocks, key=lambda kind: (self._counts[kind] / KINDS[kind].share, self._rng.random()))
             block = stocks[kind].block()
             if not block:
                 del stocks[kind]

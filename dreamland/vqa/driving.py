@@ -38,13 +38,9 @@ Driver = Callable[[Any, dict, np.random.Generator], str | None]  # from an env a
 
 def _direction(pose: np.ndarray, point: np.ndarray) -> str:
     turn = geometry.bearing(pose.tolist(), point)
-    return (
-        "straight ahead"
-        if abs(turn) < _AHEAD
-        else "behind us"
-        if abs(turn) > _BESIDE
-        else (f"to the {'left' if turn > 0 else 'right'}")
-    )
+    if abs(turn) < _AHEAD:
+        return "straight ahead"
+    return "behind us" if abs(turn) > _BESIDE else f"to the {'left' if turn > 0 else 'right'}"
 
 
 def question(ego: np.ndarray, route: np.ndarray, completion: float) -> tuple[str, dict[str, str]]:
@@ -53,7 +49,8 @@ def question(ego: np.ndarray, route: np.ndarray, completion: float) -> tuple[str
     waypoint = geometry.points_along(route, np.array(completion * length + _LOOK_AHEAD))
     text = (
         f"We are driving at {ego[A.SPEED]:.0f} m/s. Our destination is {_direction(pose, route[-1])}, "
-        f"{measures.distance_bin(math.dist(pose[:2], route[-1]), 0)}, and the route leads {_direction(pose, waypoint)}. "
+        f"{measures.distance_bin(math.dist(pose[:2], route[-1]), 0)}, "
+        f"and the route leads {_direction(pose, waypoint)}. "
         f"What should we do for the next {_HOLD} s, to get there on the road and without a collision?"
     )
     return with_options(text, [action.meaning for action in ACTIONS.values()])

@@ -15,7 +15,7 @@ from tqdm import tqdm
 
 from dreamland.jobs import checks
 from dreamland.jobs.outputs import claim, read_json, write_bytes, write_json
-from dreamland.jobs.pools import Map, Pool
+from dreamland.jobs.pools import HERE, Map, Pool
 from dreamland.renderers.generators import names_large_model
 from dreamland.training.drives import DRIVE, Drives
 from dreamland.vqa import records, writing
@@ -125,44 +125,50 @@ class _Generation:
         per_picture = min(settings.per_picture, max(len(types) // 2, 1))
         each = max(_FRAMES, math.ceil(max(wanted / per_picture, _FEWEST_VIEWS) / len(drives)))
         extras = settings.extras if settings.extras is not None else 0 if self._source.recorded else MAX_MARKS
-        survey = pool.open(partial(Surveyor, drives, settings.size, each, extras))
-        balancer, numbers = Balancer({kind: KINDS[kind].fewest_options for kind in types}, rng), range(len(drives))
-        while wanted and numbers:
-            count = math.ceil(max(min(wanted, _WAVE) / per_picture, _FEWEST_VIEWS) / each)
-            frames, numbers = self._frames(survey, drives, split, numbers[:count]), numbers[count:]
-            views = [self._view(frame.still) for frame in frames]
-            drafts = {kind: [KINDS[kind].drafts(view) for view in views] for kind in types}
-            chosen = balancer.choose(drafts, min(wanted, max(_WAVE, len(views) * per_picture)) if numbers else wanted)
-            if not chosen:
-                return
-            pictures: dict[Path, dict[str, Picture]] = {}
-            for choice in chosen:
-                frame = frames[choice.view]
-                # The scenario's number shifts the turn, so that no renderer always gets the start of a drive.
-                picture = self._add(choice, frame, split, (choice.view + choice.view // each) % len(self._labels), rng)
-                pictures.setdefault(frame.world, {})[picture.name] = picture
-            self._draw(pictures)
-            wanted -= len(chosen)
-            yield len(chosen)
+        balancer, numbers = Balancer(rng), range(len(drives))
+        with pool.open(partial(Surveyor, drives, settings.size, each, extras)) as survey:
+            while wanted and numbers:
+                count = math.ceil(max(min(wanted, _WAVE) / per_picture, _FEWEST_VIEWS) / each)
+                frames, numbers = self._frames(survey, drives, split, numbers[:count]), numbers[count:]
+                views = [self._view(frame.still) for frame in frames]
+                drafts = {kind: [KINDS[kind].drafts(view) for view in views] for kind in types}
+                share = min(wanted, max(_WAVE, len(views) * per_picture)) if numbers else wanted
+                if not (chosen := balancer.choose(drafts, share)):
+                    return
+                pictures: dict[Path, dict[str, Picture]] = {}
+                for choice in chosen:
+                    frame = frames[choice.view]
+                    # The scenario shifts the turn, so that no renderer always gets the start of a drive.
+                    renderer = (frame.number + choice.view // each) % len(self._labels)
+                    picture = self._add(choice, frame, split, renderer, rng)
+                    pictures.setdefault(frame.world, {})[picture.name] = picture
+                self._draw(pictures)
+                wanted -= len(chosen)
+                yield len(chosen)
 
 
 def generate(
-    out: Path, settings: Settings, source: Source, pool: Pool, renderers: Sequence[Any] = ("sim",), device: str = "auto"
+    out: Path,
+    settings: Settings,
+    source: Source,
+    pool: Pool = HERE,
+    renderers: Sequence[Any] = ("sim",),
+    device: str = "auto",
 ) -> list[Question]:
     """Write a question set to `out`, or finish it. The `renderers` take turns."""
     checks.require("pyarrow", "vqa")
     tested = round(settings.questions * settings.test)
     splits = source.splits({"train": settings.questions - tested, "test": tested})
-    paint = pool.open(partial(Painter, renderers, settings.size, device), generator=True)
-    generation = _Generation(settings, source, renderers, paint, out)
-    job = {"format": records.FORMAT, "version": records.VERSION, **asdict(settings), "renderers": next(paint([None]))}
+    job = {"format": records.FORMAT, "version": records.VERSION, **asdict(settings)}
     job["drives"] = {split: drives.identity for split, (drives, _) in splits.items()}
     if source.recorded:
         job["scenarios"] = {split: drives.names for split, (drives, _) in splits.items()}
-    claim(out / records.MANIFEST, job, *writing.OUTPUTS)
-    with tqdm(desc="Questions", total=settings.questions, unit="question") as bar:
-        for split, (drives, wanted) in splits.items():
-            for count in generation.waves(pool, split, drives, wanted):
-                bar.update(count)
+    with pool.open(partial(Painter, renderers, settings.size, device), generator=True) as paint:
+        prints, generation = paint([None]), _Generation(settings, source, renderers, paint, out)
+        claim(out / records.MANIFEST, job | {"renderers": next(prints)}, *writing.OUTPUTS)
+        with tqdm(desc="Questions", total=settings.questions, unit="question") as bar:
+            for split, (drives, wanted) in splits.items():
+                for count in generation.waves(pool, split, drives, wanted):
+                    bar.update(count)
     writing.write_set(out, generation.questions, settings.size, settings.questions)
     return generation.questions

@@ -12,7 +12,8 @@ _NEGATION = re.compile(
 )
 _REJECTED = re.compile(r" *(?:is|would be|seems) (?:wrong|incorrect|not\b)| *(?:isn't|can't|cannot)", re.IGNORECASE)
 _VERDICT = re.compile(
-    r"\b(?:answer|(?:best|correct|right|final) (?:option|choice|action))\b(?: (?:is|would be|should be|must be) *:?| *[:=-])"
+    r"\b(?:answer|(?:best|correct|right|final) (?:option|choice|action))\b"
+    r"(?: (?:is|would be|should be|must be) *:?| *[:=-])"
     r"|\bI(?: would|'d| will|'ll)? (?:choose|pick|select|go with)\b",
     re.IGNORECASE,
 )
@@ -109,7 +110,7 @@ def parse_answer(reply: str | None, options: Mapping[str, str]) -> str | None:
     opening = _first_clause(text)
     listing = len(re.findall(r"^\W?[A-Z][.):]", text, re.MULTILINE)) > 1  # it goes through the options
     if re.fullmatch(r"\W?[A-Za-z]\W*", opening) and len(text) > len(opening):  # "B. close", whose words must agree
-        opening += " " + _first_clause(text[len(opening) :]) * (len(text) < 60)
+        opening += " " + _first_clause(text[len(opening) :].partition("\n")[0]) * (len(text) < 60)
     if not listing and len(opening) < 60 and (_letters(opening, options) or _texts(opening, options)):
         word = re.match(r"(yes|no)\b *[,.]", opening, re.IGNORECASE)
         return keys.get((word and _single(word[1], options)) or _single(opening, options) or "")

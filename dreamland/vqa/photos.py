@@ -17,13 +17,12 @@ from dreamland.renderers.weights_file import GROUP_NAMES
 from dreamland.training.photos import find_photos, read_photo
 from dreamland.vqa import marks, records, writing
 from dreamland.vqa.balance import Balancer
-from dreamland.vqa.kinds import KINDS, single
+from dreamland.vqa.kinds import single
 from dreamland.vqa.kinds.draft import Draft, among
 from dreamland.vqa.posing import pose
 from dreamland.vqa.records import Question
 from dreamland.vqa.views import Sighting, Thing, View
 
-TYPES = ("grounding", "identify_type", "identify_leftmost", "identify_rightmost")
 # Labels do not part touching objects, so a region counts only if it has one object's shape: a range of width over
 # height, and the least share of its box that it fills. Nor do they tell cars from trucks.
 _SHAPES = {"vehicle": (0.8, 2.2, 0.68), "pedestrian": (0.2, 0.55, 0.4), "cyclist": (0.25, 0.9, 0.35)}
@@ -106,7 +105,7 @@ def generate_from_photos(
         **{f"identify_{side}most": [_extreme(p.view, side, size[1]) for p in photos] for side in ("left", "right")},
     }
     questions: list[Question] = []
-    for choice in Balancer({kind: KINDS[kind].fewest_options for kind in TYPES}, rng).choose(drafts, count):
+    for choice in Balancer(rng).choose(drafts, count):
         photo = photos[choice.view]
         question, own, highlighted = pose(
             choice, len(questions), out / "images" / f"test-{choice.view:06d}", photo.marks, rng

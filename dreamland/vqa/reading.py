@@ -7,10 +7,11 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from dreamland.jobs.outputs import PathLike, read_json, read_text
+from dreamland.training.photos import open_photo
 from dreamland.vqa.parsing import parse_answer
 from dreamland.vqa.records import FORMAT, MANIFEST, QUESTIONS, VERSION, Question, inline_options
 
-MAX_BYTES, MAX_TEXT, MAX_OPTIONS = 2**30, 20_000, 26  # of a file; characters of a question or an answer
+MAX_BYTES, MAX_TEXT = 2**30, 20_000  # of a file; characters of a question or an answer
 _SHOWN = 20  # faults
 _LABELS = ("type", "domain", "renderer", "split", "scenario", "explanation")
 Entry = tuple[str, Any, Path]  # an id, a record in MetaVQA's form or else what is wrong with it, and its images' folder
@@ -41,15 +42,9 @@ class _Pictures:
             if ".." not in parts and path.is_file():
                 if self._names.setdefault(path, given) != given and given.anchor and self._names[path].anchor:
                     raise ValueError(f"its image {name!r} and {str(self._names[path])!r} would both be {path}")
-                _check_picture(path)
+                open_photo(path)
                 return path
         raise ValueError(f"its image {name!r} is not in {root}")
-
-
-def _check_picture(path: Path) -> None:
-    from dreamland.training.photos import open_photo
-
-    open_photo(path)
 
 
 def _question(name: str, record: Any, root: Path, pictures: _Pictures) -> Question:

@@ -20,6 +20,7 @@ from dreamland.vlm.local import ADAPTER_RECORD, ADAPTER_VERSION, LocalVlm
 from dreamland.vqa.records import Question, by_picture, fingerprint
 
 TARGETS = ("text", "letter")
+DEFAULT_TILES = 6  # of InternVL, as in its own recipe
 _WARM_UP, _WEIGHT_DECAY, _DROPOUT = 0.03, 0.01, 0.05  # InternVL's
 _SMALL_MODEL = 5e8  # weights; up to this, a model needs a higher learning rate than InternVL's
 
@@ -66,7 +67,8 @@ def _add_lora(vlm: LocalVlm, rank: int, checkpointing: bool) -> None:
     targets = [name for name, layer in vlm.model.named_modules() if id(layer) in layers]
     if checkpointing:
         vlm.model.gradient_checkpointing_enable({"use_reentrant": False})
-    settings = peft.LoraConfig(r=rank, lora_alpha=2 * rank, lora_dropout=_DROPOUT, target_modules=targets)
+    dropout = 0.0 if vlm.model.device.type == "cpu" else _DROPOUT  # on a CPU it would take a fifth of the time
+    settings = peft.LoraConfig(r=rank, lora_alpha=2 * rank, lora_dropout=dropout, target_modules=targets)
     vlm.model = peft.get_peft_model(vlm.model, settings)
     vlm.model.get_decoder().train()
 
@@ -101,8 +103,8 @@ def tune(
     each_epoch = math.ceil(len(batches) / (recipe.accumulate * processes))
     run.recipe = recipe = replace(recipe, steps=recipe.epochs * each_epoch, questions=fingerprint(questions))
     dtype = recipe.dtype or ("float32" if on_cpu else "bfloat16")
-    vlm = LocalVlm(recipe.model, None, run.device, dtype, recipe.tiles, default_tiles=6, **loading)
-    peak = recipe.learning_rate or (4e-4 if vlm.model.num_parameters() < _SMALL_MODEL else 4e-5)
+    vlm = LocalVlm(recipe.model, None, run.device, dtype, recipe.tiles, default_tiles=DEFAULT_TILES, **loading)
+    peak = recipe.learning_rate or (1e-3 if vlm.model.num_parameters() < _SMALL_MODEL else 4e-5)
     _add_lora(vlm, recipe.rank, not on_cpu if checkpointing is None else checkpointing)
     weights = [weight for weight in vlm.model.parameters() if weight.requires_grad]
     optimiser = torch.optim.AdamW(weights, weight_decay=_WEIGHT_DECAY, fused=True)
@@ -121,8 +123,7 @@ def tune(
         for batch in (batches[number] for number in chosen[run.accelerator.process_index :: processes]):
             exchanges = [(q.text, q.answer if recipe.target == "letter" else q.answer_text) for q in batch]
             replies = token_likelihoods(vlm, exchanges, np.asarray(open_photo(batch[0].image)))
-            # As in InternVL, a long answer weighs more than a short one, but only by the root of its length.
-            loss = -torch.stack([tokens.sum() / math.sqrt(len(tokens)) for tokens in replies]).sum() / count
+            loss = -torch.cat(replies).sum() / count
             loss.backward()
             total += loss.item()
         run.descend(optimiser, peak * _schedule(run.step, recipe.steps))

@@ -103,6 +103,20 @@ def test_what_is_no_map_is_explained(content, message, tmp_path, monkeypatch):
         read_layout(tmp_path / "map.osm")
 
 
+def test_bombs_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "MAX_BYTES", 2**20)
+    with osmium.SimpleWriter(tmp_path / "map.pbf") as writer:
+        for number in range(1, 200):
+            writer.add_way(osmium.osm.mutable.Way(id=number, nodes=[1] * 2000))
+    entities = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(10))
+    (tmp_path / "map.osm").write_text(f'<!DOCTYPE osm [<!ENTITY e0 "ha">{entities}]><osm><note>&e10;</note></osm>')
+    (tmp_path / "map.bz2").write_bytes(bz2.compress(bytes(2**21)))
+    for path in tmp_path.iterdir():
+        assert path.stat().st_size < 5000
+        with pytest.raises(ValueError, match="limit"):
+            read_layout(path)
+
+
 def test_cropping_keeps_touched_buildings_whole_and_counts_the_rest(map_file, tmp_path):
     (west, south), (east, north) = maps.degrees((-25, -5)), maps.degrees((11, 11))
     bounds = f'<bounds minlon="{west}" minlat="{south}" maxlon="{east}" maxlat="{north}"/>'

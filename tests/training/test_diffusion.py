@@ -13,7 +13,7 @@ from dreamland.renderers.adapters import Adapter
 from dreamland.renderers.diffusion import FluxEditor
 from dreamland.renderers.generators import load_generator
 from dreamland.training import runs
-from dreamland.training.data.collect import Collector, Sampling
+from dreamland.training.data.collect import Sampling, collect
 from dreamland.training.data.shards import Split
 from dreamland.training.diffusion import EditorTrainer, GeneratorTrainer, Recipe, train_stage
 from dreamland.training.drives import Drives
@@ -40,7 +40,7 @@ def data(tmp_path_factory):
         built_in_street(seed, 4, "town", dt=0.5).save(folder / f"{seed}.npz")
     cameras = {"ahead": {}, "left": {"yaw": 1.2}, "down": {"pitch": -0.4, "yaw": -0.8}}
     drives = Drives(9, {}, files=sorted(folder.glob("*.npz")))
-    Collector(Sampling(SIZE, cameras), renderer=Painter(), device="cpu").write(drives, folder / "set")
+    collect(drives, folder / "set", Sampling(SIZE, cameras), renderer=Painter(), device="cpu")
     return folder / "set"
 
 

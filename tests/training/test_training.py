@@ -15,7 +15,7 @@ from dreamland.cli import main
 from dreamland.renderers.generators import load_generator
 from dreamland.renderers.weights_file import GROUP_OF, read_weights
 from dreamland.training import losses, runs
-from dreamland.training.data.collect import Collector, Sampling
+from dreamland.training.data.collect import Sampling, collect
 from dreamland.training.data.shards import Split
 from dreamland.training.drives import Drives
 from dreamland.training.features import Probe, ResNetFeatures, to_tensor
@@ -129,7 +129,7 @@ def test_distilling_lowers_the_held_out_error_unless_the_classes_are_shuffled(re
     for seed in range(4):
         built_in_street(seed, 4, "town", dt=0.5).save(tmp_path / f"{seed}.npz")
     drives = Drives(4, {}, files=sorted(tmp_path.glob("*.npz")))
-    Collector(Sampling((120, 170)), renderer=Teacher(), device="cpu").write(drives, tmp_path / "set")
+    collect(drives, tmp_path / "set", Sampling((120, 170)), renderer=Teacher(), device="cpu")
     arguments = (
         f"train realtime --teacher {tmp_path}/set --out {tmp_path}/out --steps 140 --batch 2 --features {resnet}"
     )

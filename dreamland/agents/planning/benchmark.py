@@ -4,10 +4,10 @@ import importlib
 import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from tqdm import tqdm
@@ -16,6 +16,7 @@ from dreamland.agents.planning import episodes
 from dreamland.agents.planning.planners import OmplPlanner
 from dreamland.agents.planning.protocol import Budget, Plan, Planner, Problem
 from dreamland.agents.walking import Follower
+from dreamland.cities import City
 from dreamland.cities.space.trips import ROBOT_RADIUS, ROOMY, Trip
 from dreamland.envs.city import ROBOTS, CityNavEnv
 from dreamland.envs.simulators.arena import Arena
@@ -23,12 +24,15 @@ from dreamland.envs.simulators.city import GOAL_RADIUS
 from dreamland.envs.simulators.robot import DT, TURNING_RADIUS
 from dreamland.jobs import checks
 from dreamland.jobs.outputs import claim, read_json, write_json
+from dreamland.jobs.pools import HERE, Pool
 from dreamland.renderers.export import render_episode
 from dreamland.world import geometry
+from dreamland.world.episode import Episode
 
 FORMAT, VERSION = "dreamland-nav-results", 1
 _PLANNED_TURN = 1.3  # times the car's tightest, which leaves the follower lock to correct with
 _SLOWEST, _GRACE = 0.5, 20.0  # m/s and s, which give the time that a drive may take
+_OUTPUTS = ("results.json", "results.csv", "episodes.json", "report.html", "ompl.log")
 _UNDRIVEN = {"travelled": 0.0, "success": False, "spl": 0.0, "collisions": 0}
 
 
@@ -98,30 +102,59 @@ def _run(env: CityNavEnv, planner: Planner, trip: Trip, settings: Settings, seed
     return row, plan
 
 
+class _Task(NamedTuple):
+    planner: str
+    trip: Trip
+    seed: int
+    pictured: bool  # whether the search tree is wanted
+    recorded: bool
+
+
+class _Runner:
+    """A `Worker` from a task to its row and, if it is recorded and solved, its episode."""
+
+    def __init__(self, city: City, planners: Mapping[str, Planner], settings: Settings) -> None:
+        options = {"robot": settings.robot, "pedestrians": settings.pedestrians, "horizon": None, "channels": ()}
+        self._env, self._planners, self._settings = CityNavEnv(city=city, device="cpu", **options), planners, settings
+
+    def __call__(self, task: _Task) -> tuple[dict[str, Any], Episode | None]:
+        row, plan = _run(self._env, self._planners[task.planner], task.trip, self._settings, task.seed)
+        if task.pictured:
+            row["tree"] = np.round(plan.tree(), 2).ravel().tolist() if plan.tree else []
+        return row, self._env.episode if task.recorded and row["solved"] else None
+
+    def close(self) -> None:
+        self._env.close()
+
+
 def _city_rows(
-    name: str, arena: Arena, trips: Sequence[Trip], planners: Mapping[str, Planner], settings: Settings, folder: Path
+    arena: Arena, trips: Sequence[Trip], planners: Mapping[str, Planner], settings: Settings, folder: Path, pool: Pool
 ) -> Iterator[dict[str, Any]]:
-    options = {"robot": settings.robot, "pedestrians": settings.pedestrians, "horizon": None, "channels": ()}
-    pictured = max(range(len(trips)), key=lambda number: trips[number].length)
-    with closing(CityNavEnv(city=arena.city, device="cpu", **options)) as env:
-        for place, (label, planner) in enumerate(planners.items()):
-            for number, trip in enumerate(trips):
-                stem = folder / f"planner{place}-episode{number}"
-                if not stem.with_suffix(".json").exists():
-                    row, plan = _run(env, planner, trip, settings, settings.seed + number)
-                    if number == pictured:
-                        row["tree"] = np.round(plan.tree(), 2).ravel().tolist() if plan.tree else []
-                    if number < settings.record and row["solved"]:
-                        env.episode.save(stem.with_suffix(".npz"))
-                    write_json(stem.with_suffix(".json"), row)
-                row = {"city": name, "planner": label, "episode": number, **read_json(stem.with_suffix(".json"))}
-                if number < settings.record and row["solved"]:
-                    target = folder.parents[1] / "records" / f"{folder.name}-{stem.name}"
-                    render_episode(
-                        stem.with_suffix(".npz"), target, cameras="front", with_layers=True, **settings.drawing
-                    )
-                    row["record"] = f"records/{target.name}"
-                yield row
+    longest = max(range(len(trips)), key=lambda number: trips[number].length)
+    tasks = {
+        folder / f"planner{place}-episode{n}.json": _Task(
+            label, trip, settings.seed + n, n == longest, n < settings.record
+        )
+        for place, label in enumerate(planners)
+        for n, trip in enumerate(trips)
+    }
+    missing = {path: task for path, task in tasks.items() if not path.exists()}
+    with pool.open(partial(_Runner, arena.city, planners, settings)) as run:
+        made = run(missing.values())
+        for path, task in tasks.items():
+            if path in missing:
+                row, episode = next(made)
+                if episode:
+                    episode.save(path.with_suffix(".npz"))
+                write_json(path, row)
+            row = {"planner": task.planner, "episode": task.seed - settings.seed, **read_json(path)}
+            if task.recorded and row["solved"]:
+                row["record"] = f"records/{folder.name}-{path.stem}"
+                target, drawing = folder.parents[1] / row["record"], settings.drawing
+                render_episode(
+                    path.with_suffix(".npz"), target, cameras="front", with_layers=True, pool=pool, **drawing
+                )
+            yield row
 
 
 def run_benchmark(
@@ -130,16 +163,17 @@ def run_benchmark(
     planners: Mapping[str, Planner],
     settings: Settings,
     out: Path,
+    pool: Pool = HERE,
 ) -> dict[str, Any]:
     """Each episode is kept in `out` as it ends, so a second call resumes. A few rows have a `tree`."""
     chosen = episodes.to_json(arenas, trips)
     job = {"format": FORMAT, "version": VERSION, "planners": list(planners), **asdict(settings)}
-    claim(out / "parts" / "job.json", job | {"episodes": chosen}, "city*")
+    claim(out / "parts" / "job.json", job | {"episodes": chosen}, "city*", *(f"../{name}" for name in _OUTPUTS))
     write_json(out / "episodes.json", chosen)
     rows: list[dict[str, Any]] = []
     with tqdm(desc="Planning and driving", total=len(planners) * sum(map(len, trips.values())), unit="episode") as bar:
         for number, (name, arena) in enumerate(arenas.items()):
-            for row in _city_rows(name, arena, trips[name], planners, settings, out / "parts" / f"city{number}"):
-                rows.append(row)
+            for row in _city_rows(arena, trips[name], planners, settings, out / "parts" / f"city{number}", pool):
+                rows.append({"city": name} | row)
                 bar.update()
     return job | {"robot_radius": ROBOT_RADIUS, "episodes": rows}

@@ -42,8 +42,7 @@ def to_json(arenas: Mapping[str, Arena], trips: Mapping[str, Sequence[Trip]]) ->
 
 def read_set(path: Path, arenas: Mapping[str, Arena]) -> EpisodeSet:
     """The file's trips in each of `arenas`, which are told by their fingerprints."""
-    checks.integer(f"The size of {path}", path.stat().st_size, 0, MAX_BYTES)
-    stored, found = read_json(path), {}
+    stored, found = read_json(path, MAX_BYTES), {}
     try:
         if (stored["format"], stored["version"]) != (FORMAT, VERSION):
             raise ValueError(

@@ -128,8 +128,7 @@ class Design:
 
 
 def read_design(path: PathLike) -> dict[str, Any]:
-    checks.integer(f"The size of {path}", Path(path).stat().st_size, 0, MAX_BYTES)
-    stored = read_json(Path(path))
+    stored = read_json(Path(path), MAX_BYTES)
     if not isinstance(stored, dict) or stored.get("format") != FORMAT or not isinstance(stored.get("assets"), dict):
         raise ValueError(f"{path} is not a design. Start from the design.json that `dreamland city build` writes.")
     if stored.get("version") != VERSION:

@@ -52,7 +52,7 @@ def geojson_features(document: dict[str, Any]) -> Iterator[osm.Feature]:
 def _read(data: bytes, bbox: Sequence[float] | None) -> Layout:
     first = data[:4096].lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")[:1]
     if b"OSMHeader" in data[:20]:
-        elements = osm.read_pbf(data)
+        elements = osm.read_pbf(data, MAX_BYTES)
     elif first == b"<":
         elements = osm.read_xml(data)
     elif first != b"{":
@@ -79,7 +79,7 @@ def read_layout(path: PathLike, bbox: Sequence[float] | None = None) -> Layout:
         return _read(_unpacked(Path(path)), bbox)
     except (EOFError, ElementTree.ParseError, json.JSONDecodeError, UnicodeError, RecursionError) as error:
         raise ValueError(f"The map {path} is cut off or damaged: {error}") from error
-    except (LookupError, TypeError, AttributeError) as error:
+    except (LookupError, TypeError, AttributeError, OverflowError, shapely.errors.ShapelyError) as error:
         raise ValueError(f"The map {path} has a malformed object: {error!r}") from error
     except ValueError as error:
         raise ValueError(f"Cannot read the map {path}: {error}") from error

@@ -16,6 +16,7 @@ from dreamland.cities.layout import Bounds
 from dreamland.jobs import checks
 
 MAX_NODES = 3_000_000
+_ID_BYTES = 20  # about what one takes in XML
 Tags = dict[str, str]
 Place = tuple[float, float]  # longitude, latitude
 
@@ -160,19 +161,25 @@ def read_overpass_json(document: dict[str, Any]) -> Elements:
     return found
 
 
-def read_pbf(data: bytes) -> Elements:
+def read_pbf(data: bytes, limit: int) -> Elements:
+    """Its blocks are compressed, so `limit` is the bytes that their tags and lists of ids may unpack to."""
     osmium = checks.require("osmium", "city")
     found, source = Elements(), osmium.FileProcessor(osmium.io.FileBuffer(data, "pbf"))
     try:
         if (box := source.header.box()).valid():
             found.bounds.append((box.bottom_left.lon, box.bottom_left.lat, box.top_right.lon, box.top_right.lat))
         for item in source:
+            tags = dict(item.tags) if len(item.tags) else {}
+            listed = item.nodes if item.is_way() else item.members if item.is_relation() else ()
+            limit -= _ID_BYTES * (1 + len(listed)) + sum(map(len, (*tags, *tags.values())))
+            if limit < 0:
+                raise ValueError("it unpacks to more than the limit for a map; cut it with `osmium extract`")
             if item.is_node() and item.location.valid():
-                found.add_node(item.id, (item.lon, item.lat), dict(item.tags) if len(item.tags) else {})
+                found.add_node(item.id, (item.lon, item.lat), tags)
             elif item.is_way():
-                found.ways[item.id] = dict(item.tags), [node.ref for node in item.nodes]
+                found.ways[item.id] = tags, [node.ref for node in listed]
             elif item.is_relation():
-                found.relations[item.id] = dict(item.tags), [m.ref for m in item.members if m.type == "w"]
+                found.relations[item.id] = tags, [member.ref for member in listed if member.type == "w"]
     except RuntimeError as error:
         raise EOFError(str(error)) from error
     return found

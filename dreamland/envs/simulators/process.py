@@ -11,6 +11,7 @@ import weakref
 from pathlib import Path
 from typing import IO, Any
 
+from dreamland.envs.simulators.watchdog import Watchdog
 from dreamland.envs.simulators.workers import wire
 from dreamland.jobs.errors import SimulatorError
 from dreamland.jobs.outputs import PathLike
@@ -44,7 +45,7 @@ class WorkerProcess:
         """`poll` is for a worker that has a core to itself: see `wire.Waiter`."""
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-        self._process = subprocess.Popen(
+        self._watchdog = Watchdog(
             [python, str(Path(wire.__file__).with_name(script)), *["--poll"] * poll],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -52,11 +53,12 @@ class WorkerProcess:
             env={**os.environ, **one_thread, "PYTHONHASHSEED": "0", "PYTHONSAFEPATH": ""},
             start_new_session=True,  # Ctrl-C is for the user's process, which then closes the pipe
         )
+        self._process = self._watchdog.process
         assert self._process.stdout
         self._replies = wire.Waiter(self._process.stdout, poll)
         self.pid = self._process.pid
         self.close = weakref.finalize(self, _stop, self._process, self._log, os.getpid())
-        self._waiting = False
+        self._waiting, self._method = False, ""
 
     @property
     def ready(self) -> bool:
@@ -68,21 +70,21 @@ class WorkerProcess:
         if self._waiting or not self.close.alive:
             raise SimulatorError("The simulator was stopped or interrupted. Call reset() to start it again.")
         request = wire.encode((method, arguments))
-        self._waiting = True
-        with contextlib.suppress(OSError):  # if it has died, `receive` says so
+        self._waiting, self._method = True, method
+        with self._watchdog.awaiting(method), contextlib.suppress(OSError):  # if it has died, `receive` says so
             self._process.stdin.write(request)
             self._process.stdin.flush()
 
     def receive(self) -> Any:
         try:
-            status, value = self._replies.read()
+            with self._watchdog.awaiting(self._method):
+                status, value = self._replies.read()
         except (EOFError, pickle.UnpicklingError):
             self._process.kill()
             self._log.seek(max(self._log.seek(0, os.SEEK_END) - _LOG_TAIL, 0))
             status = wire.FAILED
-            value = (
-                f"Its process ended with status {self._process.wait()}.\n{self._log.read().decode(errors='replace')}"
-            )
+            cause = self._watchdog.verdict or f"Its process ended with status {self._process.wait()}."
+            value = f"{cause} The next reset starts another.\n{self._log.read().decode(errors='replace')}"
         self._waiting = False
         if status == wire.OK:
             return value

@@ -1,9 +1,9 @@
 """Turning drives into samples."""
 
 import warnings
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,8 @@ import numpy as np
 from tqdm import tqdm
 
 from dreamland.jobs import checks
-from dreamland.jobs.outputs import claim
+from dreamland.jobs.outputs import claim, write_bytes
+from dreamland.jobs.pools import HERE, Pool
 from dreamland.renderers.captions import caption
 from dreamland.renderers.pipeline import Pipeline
 from dreamland.renderers.renderer import make_renderer
@@ -39,16 +40,19 @@ class Sampling:
 
 
 class Collector:
-    """Args:
-    real: a folder with a `RealFrames` folder for each scenario, by its name, and `reader` to find their conditions.
-    renderer, editor: as in `DreamObservation`; they make the `render` column.
+    """A `Worker` from a scenario's name and its episode to a shard; or from None to all that decides the shards.
+
+    Args:
+        real: a folder with a `RealFrames` folder for each scenario, by its name.
+        reader: makes, for a device, what finds the real frames' conditions.
+        renderer, editor: as in `DreamObservation`; they make the `render` column.
     """
 
     def __init__(
         self,
         sampling: Sampling,
         real: Path | None = None,
-        reader: Reader | None = None,
+        reader: Callable[[str], Reader] | None = None,
         renderer: Any = "sim",
         editor: Any = None,
         device: str = "auto",
@@ -58,8 +62,8 @@ class Collector:
             raise ValueError("Real frames still show the actors that the filter takes out, so use one or the other.")
         if real and (reader is None or sampling.cameras != "front"):
             raise ValueError("Real frames need a reader, and bring their own camera.")
-        self._sampling, self._real, self._reader = sampling, real, reader
         self._rig, self._renderer = Rig(sampling.cameras, sampling.size), make_renderer(device)
+        self._sampling, self._real, self._reader = sampling, real, reader(self._renderer.device) if reader else None
         self._pipeline = Pipeline(renderer, False, editor, device=device)
 
     def _steps(self, episode: Episode, real: RealFrames | None) -> list[int]:
@@ -97,33 +101,39 @@ class Collector:
                     row |= shards.layer_columns(real.layers(step, layers, self._reader), "real_")
                 yield row
 
-    def write(self, drives: Drives, out: Path) -> dict[str, int]:
-        """Write the shards that are missing. Returns the number of episodes in each split."""
-        chosen = [n for n, name in enumerate(drives.names) if not self._real or (self._real / name).is_dir()]
-        if not chosen:
-            raise ValueError(f"{self._real} has no folder named as a scenario, such as {drives.names[0]!r}.")
-        if len(chosen) < len(drives):
-            warnings.warn(f"{len(drives) - len(chosen)} scenarios have no folder in {self._real}.", stacklevel=2)
-        job = {"format": shards.FORMAT, "version": shards.VERSION, "drives": drives.identity, **asdict(self._sampling)}
-        job |= {
-            "renderer": self._pipeline.fingerprint,
-            "real": self._real,
-            "reader": self._reader and self._reader.name,
-        }
-        if self._real or "scenarios" in drives.identity["options"]:  # type: ignore[operator]
-            job["scenarios"] = [drives.names[number] for number in chosen]  # a new file would shift the split
-        scenarios = list(dict.fromkeys(drives.names[number] for number in chosen))
-        validation, counts = set(scenarios[1::_VALIDATION_EVERY]), {"train": 0, "validation": 0}
-        with closing(self._renderer), closing(self._pipeline):
-            if (out / shards.MANIFEST).exists() or any(out.glob("data/*.parquet")):
-                claim(out / shards.MANIFEST, job, "data/*.parquet")
-            for number in tqdm(chosen, "Collecting", unit="episode"):
-                split = "validation" if drives.names[number] in validation else "train"
-                counts[split] += 1
-                if not shards.shard_path(out, split, number).exists():
-                    rows = list(self.rows(drives.names[number], drives[number]))
-                    if not rows:
-                        raise ValueError(f"No photo of {drives.names[number]} is named by one of its steps.")
-                    claim(out / shards.MANIFEST, job, "data/*.parquet")  # only now, so that bad settings leave no trace
-                    shards.write_shard(shards.shard_path(out, split, number), rows)
-        return counts
+    def __call__(self, item: tuple[str, Episode] | None) -> Any:
+        if item is None:
+            models = {"renderer": self._pipeline.fingerprint, "reader": self._reader and self._reader.name}
+            return asdict(self._sampling) | models | {"real": self._real}
+        if not (rows := list(self.rows(*item))):
+            raise ValueError(f"No photo of {item[0]} is named by one of its steps.")
+        return shards.encode_shard(rows)
+
+    def close(self) -> None:
+        self._renderer.close()
+        self._pipeline.close()
+
+
+def collect(drives: Drives, out: Path, sampling: Sampling, pool: Pool = HERE, **options: Any) -> dict[str, int]:
+    """Write the shards that are missing. `options` are `Collector`'s. Returns the number of episodes in each split."""
+    real, names = options.get("real"), drives.names
+    chosen = [number for number, name in enumerate(names) if not real or (real / name).is_dir()]
+    if not chosen:
+        raise ValueError(f"{real} has no folder named as a scenario, such as {names[0]!r}.")
+    if len(chosen) < len(drives):
+        warnings.warn(f"{len(drives) - len(chosen)} scenarios have no folder in {real}.", stacklevel=2)
+    job = {"format": shards.FORMAT, "version": shards.VERSION, "drives": drives.identity}
+    if real or "scenarios" in drives.identity["options"]:  # type: ignore[operator]
+        job["scenarios"] = [names[number] for number in chosen]  # a new file would shift the split
+    validation = set(list(dict.fromkeys(names[number] for number in chosen))[1::_VALIDATION_EVERY])
+    splits = {number: "validation" if names[number] in validation else "train" for number in chosen}
+    missing = [number for number in chosen if not shards.shard_path(out, splits[number], number).exists()]
+    with pool.open(lambda: drives) as drive, pool.open(partial(Collector, sampling, **options), True) as draw:
+        job |= next(draw([None]))
+        if (out / shards.MANIFEST).exists() or any(out.glob("data/*.parquet")):
+            claim(out / shards.MANIFEST, job, "data/*.parquet")
+        made = zip(missing, draw(zip((names[number] for number in missing), drive(missing), strict=True)), strict=True)
+        for number, shard in tqdm(made, "Collecting", len(chosen), initial=len(chosen) - len(missing), unit="episode"):
+            claim(out / shards.MANIFEST, job, "data/*.parquet")  # only now, so that bad settings leave no trace
+            write_bytes(shards.shard_path(out, splits[number], number), shard)
+    return {split: list(splits.values()).count(split) for split in ("train", "validation")}

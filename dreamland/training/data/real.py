@@ -31,8 +31,7 @@ class RealFrames:
         if not self.paths:
             raise ValueError(f"{folder} has no photos.")
         self._file, self._size = folder / "calibration.json", open_photo(next(iter(self.paths.values()))).size
-        checks.integer(f"The size of {self._file}", self._file.stat().st_size, 0, _MAX_CALIBRATION_BYTES)
-        self._calibration = read_json(self._file)
+        self._calibration = read_json(self._file, _MAX_CALIBRATION_BYTES)
         if not isinstance(self._calibration, dict) or not all(self._calibration.get(k) for k in ("intrinsics", "pose")):
             raise ValueError(
                 f"{self._file} needs `intrinsics` (3×3, in the photos' pixels) and `pose` (4×4, to the ego)."

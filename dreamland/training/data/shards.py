@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from dreamland.jobs import checks
-from dreamland.jobs.outputs import atomic, encoded, read_json
+from dreamland.jobs.outputs import encoded, read_json
 from dreamland.world.camera import FAR, NEAR, Camera
 from dreamland.world.layers import Layers
 
@@ -42,15 +42,15 @@ def camera_columns(camera: Camera) -> dict[str, Any]:
     return {"intrinsics": camera.intrinsics.tolist(), "pose": camera.pose.tolist()}
 
 
-def write_shard(path: Path, rows: list[dict[str, Any]]) -> None:
+def encode_shard(rows: list[dict[str, Any]]) -> bytes:
     datasets, arrow, parquet = (checks.require(name, "train") for name in ("datasets", "pyarrow", "pyarrow.parquet"))
     whole, matrix = datasets.Value("int64"), datasets.List(datasets.List(datasets.Value("float64")))
     kinds = {"frame": whole, "seed": whole, "time": datasets.Value("float64"), "intrinsics": matrix, "pose": matrix}
     kinds |= dict.fromkeys(("scenario", "camera", "prompt", "caption"), datasets.Value("string"))
     kinds |= {"removed": datasets.List(whole), "actors": matrix}
     features = datasets.Features({name: kinds.get(name, datasets.Image()) for name in rows[0]})
-    with atomic(path) as scratch:
-        parquet.write_table(arrow.Table.from_pylist(rows, features.arrow_schema), scratch, _ROWS_A_GROUP)
+    parquet.write_table(arrow.Table.from_pylist(rows, features.arrow_schema), buffer := io.BytesIO(), _ROWS_A_GROUP)
+    return buffer.getvalue()
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ class Kind(NamedTuple):
     drafts: Callable[[View], Iterator[Draft]]
     supertype: str = "spatial"
     fewest_options: int = 3
+    share: int = 1  # of a set, beside the others'
 
 
 KINDS = {
@@ -36,7 +37,8 @@ KINDS = {
     "embodied_sideness": Kind(motion.embodied_sideness, "embodied"),
     "embodied_collision": Kind(motion.embodied_collision, "embodied", 2),
     "grounding": Kind(single.grounding, "grounding"),
-    "describe_scenario": Kind(groups.describe_scenario, "description"),
+    # One for nearly every training picture: it says far more about each mark than a choice among four does.
+    "describe_scenario": Kind(groups.describe_scenario, "description", share=10),
 }
 TEXT_DECIDES = ("embodied_distance", "embodied_sideness")  # so they are scored apart
 NEED_DYNAMICS = (*TEXT_DECIDES, "embodied_collision")

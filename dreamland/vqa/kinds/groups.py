@@ -96,7 +96,7 @@ def describe_distance(view: View) -> Iterator[Draft]:
 
 
 def describe_scenario(view: View) -> Iterator[Draft]:
-    things = sorted(view.things, key=lambda thing: thing.distance)
+    things = sorted(view.things, key=lambda thing: -thing.bearing)
     sentences = []
     for thing in things:
         sector, side = measures.sector(thing.box, view.ego), "on the left" if thing.box[1] > 0 else "on the right"
@@ -106,4 +106,6 @@ def describe_scenario(view: View) -> Iterator[Draft]:
             f"{thing} is {'an' if noun[0] in 'aeiou' else 'a'} {noun} {place}, {thing.distance:.0f} m away."
         )
     if things:
-        yield Draft("Describe the marked objects, nearest first.", " ".join(sentences), "", things, None, lambda _: [])
+        yield Draft(
+            "Describe the marked objects, from left to right.", " ".join(sentences), "", things, None, lambda _: []
+        )

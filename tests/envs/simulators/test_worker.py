@@ -8,9 +8,10 @@ import venv
 import numpy as np
 import psutil
 import pytest
-from helpers import assert_same, drive, made_up_scenario, write_pickle
+from helpers import assert_end, assert_same, drive, made_up_scenario, write_pickle
 
 from dreamland.envs import SimulatorError
+from dreamland.envs.simulators import watchdog
 from dreamland.envs.simulators.metadrive import find_python
 from dreamland.envs.simulators.process import WorkerProcess
 from dreamland.world import actors
@@ -115,14 +116,62 @@ def test_an_interrupted_step_never_answers_a_later_one(make):
     assert_same(env.reset(seed=0)[0], first)
 
 
-def test_a_worker_dies_with_its_parent(metadrive):
+def test_a_hung_worker_is_reported_and_the_next_reset_recovers(make, monkeypatch):
+    monkeypatch.setattr(watchdog, "_IDLE", 1.0)
+    env = make(channels=())
+    first = env.reset(seed=0)[0]
+    worker_of(env).suspend()
+    with pytest.raises(SimulatorError, match=r"hung in `step`.*next reset"):
+        env.step([0, 0])
+    assert_same(env.reset(seed=0)[0], first)
+    worker_of(env).suspend()
+    assert_same(env.reset(seed=0)[0], first)
+
+
+@pytest.mark.parametrize(("script", "verdict"), [("while True: pass", "had worked for"), ("input()", "done nothing")])
+def test_the_watchdog_kills_only_a_process_that_is_waited_for(monkeypatch, script, verdict):
+    monkeypatch.setattr(watchdog, "_IDLE", 0.5)
+    monkeypatch.setattr(watchdog, "_BUSY_STEP", 0.3)
+    dog = watchdog.Watchdog([sys.executable, "-c", script], stdin=subprocess.PIPE)
+    with dog.process:
+        with pytest.raises(subprocess.TimeoutExpired):
+            dog.process.wait(1.5)
+        with dog.awaiting("step"):
+            assert dog.process.wait(60) == -signal.SIGKILL
+    assert verdict in dog.verdict
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+def test_in_a_vector_env_a_lost_worker_truncates_only_its_own_episode(make_vec, mode):
+    envs, calm = (make_vec(2, channels=("depth",), size=(18, 32), autoreset_mode=mode) for _ in range(2))
+    actions = np.array([[0.0, 1.0]] * 2)
+    for each in (envs, calm):
+        each.reset(seed=0)
+    session = envs.unwrapped.sessions[1]
+    session.await_prefetch()
+    psutil.Process(session.simulator.worker.pid).kill()
+    with pytest.warns(RuntimeWarning, match="truncated"):
+        _, reward, terminated, truncated, info = envs.step(actions)
+    info = info.get("final_info", info)
+    assert (reward[1], terminated.tolist(), truncated.tolist()) == (0, [False, False], [False, True])
+    assert info["_simulator_error"].tolist() == [False, True] and "status -9" in info["simulator_error"][1]
+    calm.step(actions)
+    for _ in range(3):
+        (seen, _, _, truncated, info), expected = envs.step(actions), calm.step(actions)[0]
+        assert not truncated.any() and "simulator_error" not in info
+        np.testing.assert_array_equal(seen["state"][0], expected["state"][0])
+    assert info["velocity"][1] > 0
+    envs.reset(seed=5)  # on the worker that was killed
+
+
+def test_a_worker_dies_with_its_parent_even_if_it_is_stuck(metadrive):
     code = "import gymnasium; env = gymnasium.make('dreamland:DreamlandDrive-v0'); print(flush=True); input()"
     with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent:
         parent.stdout.readline()
         (worker,) = psutil.Process(parent.pid).children()
+        worker.suspend()
         parent.send_signal(signal.SIGKILL)
-    psutil.wait_procs([worker], timeout=10)
-    assert not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE
+    assert_end([worker])
 
 
 def test_python_names_the_interpreter(make, tmp_path):

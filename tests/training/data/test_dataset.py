@@ -14,8 +14,9 @@ from dreamland.cli import main
 from dreamland.envs.simulators.recording import Recording
 from dreamland.renderers.replay import replay
 from dreamland.renderers.stage import Stage
+from dreamland.training.data import collect as collecting
 from dreamland.training.data import shards
-from dreamland.training.data.collect import Collector, Sampling
+from dreamland.training.data.collect import Sampling
 from dreamland.training.data.occlusion import OcclusionFilter
 from dreamland.training.data.real import RealFrames, metric_depth
 from dreamland.training.drives import Drives
@@ -55,12 +56,12 @@ def files(tmp_path):
 
 
 def collect(files, out, **sampling):
-    return Collector(Sampling(SIZE, hz=10, **sampling), device="cpu").write(Drives(9, {}, files=files), out)
+    return collecting.collect(Drives(9, {}, files=files), out, Sampling(SIZE, **{"hz": 10} | sampling), device="cpu")
 
 
 def test_a_stopped_job_resumes_to_the_same_bytes_and_other_settings_are_refused(files, tmp_path, monkeypatch):
     assert collect(files, tmp_path / "whole") == {"train": 2, "validation": 2}  # two files show one map
-    write, written = shards.write_shard, []
+    write, written = collecting.write_bytes, []
 
     def stopping(path, rows):
         written.append(path.name)
@@ -68,7 +69,7 @@ def test_a_stopped_job_resumes_to_the_same_bytes_and_other_settings_are_refused(
             raise KeyboardInterrupt
         write(path, rows)
 
-    monkeypatch.setattr(shards, "write_shard", stopping)
+    monkeypatch.setattr(collecting, "write_bytes", stopping)
     with pytest.raises(KeyboardInterrupt):
         collect(files, tmp_path / "parts")
     collect(files, tmp_path / "parts")
@@ -86,7 +87,7 @@ def test_a_stopped_job_resumes_to_the_same_bytes_and_other_settings_are_refused(
 
 def test_bad_settings_leave_nothing_and_damage_is_named(files, tmp_path):
     with pytest.raises(ValueError, match="divide"):
-        Collector(Sampling(SIZE, hz=3), device="cpu").write(Drives(9, {}, files=files), tmp_path / "set")
+        collect(files, tmp_path / "set", hz=3)
     collect(files, tmp_path / "set")
     shard = shards.shard_path(tmp_path / "set", "train", 0)
     shard.write_bytes(shard.read_bytes()[:-20])

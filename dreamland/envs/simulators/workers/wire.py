@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import ctypes
 import io
 import os
 import pickle
 import select
+import signal
 import sys
 import time
 import traceback
@@ -17,6 +19,7 @@ import numpy as np
 OK, REFUSED, FAILED = "ok", "refused", "failed"
 MISSING = "NO_SIMULATOR"  # starts a refusal whose cause is a failed import
 _PATIENCE = 0.006  # s
+_SET_PARENT_DEATH_SIGNAL = 1
 
 
 class Refusal(Exception):
@@ -75,6 +78,8 @@ def serve(start: Callable[[], Any]) -> None:
     """Answer (method, arguments) requests with the object that `start` makes, until the env closes the pipe or dies."""
     replies: IO[bytes] = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # simulators print, also from C++
+    if sys.platform == "linux":  # the end of the pipe would go unnoticed if this hung, or if a fork held the pipe open
+        ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, int(signal.SIGKILL))
     handler: Any = None
     requests = Waiter(sys.stdin.buffer, "--poll" in sys.argv)
     while True:

@@ -1,0 +1,33 @@
+"""`dreamland soak`."""
+
+import argparse
+from pathlib import Path
+
+from dreamland.cli import arguments
+from dreamland.jobs import checks
+
+
+def add_to(commands: arguments.Commands) -> None:
+    parser = arguments.command(commands, "soak", "Run every env for long, and check that nothing leaks.", run)
+    parser.add_argument("--steps", type=arguments.positive, default=200_000, help="over all envs (default: 200000)")
+    parser.add_argument("--resets", type=arguments.positive, default=2000, help="(default: 2000)")
+    parser.add_argument("--cycles", type=arguments.positive, default=100, help="of making and closing (default: 100)")
+    parser.add_argument("--only", nargs="+", metavar="ENV")
+    parser.add_argument("--json", type=Path, help="also write the results here")
+    arguments.add_device(parser)
+
+
+def run(parsed: argparse.Namespace) -> int:
+    from dreamland.bench import soak
+    from dreamland.jobs.outputs import write_json
+
+    only = parsed.only and [checks.choice("env", name, soak.ENVS) for name in parsed.only]
+    report = soak.soak(parsed.steps, parsed.resets, parsed.cycles, parsed.device, only)
+    if parsed.json:
+        write_json(parsed.json, report)
+    print(soak.table(report))
+    print(f"Left by {parsed.cycles} cycles:", ", ".join(f"{count} {what}" for what, count in report["left"].items()))
+    for name, reason in report["skipped"].items():
+        print(f"Skipped {name}: {reason}")
+    print("Passed." if report["passed"] else "FAILED.")
+    return int(not report["passed"])

@@ -1,0 +1,138 @@
+"""A real Ray cluster on loopback, with a GPU that exists only as a resource."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from contextlib import closing, suppress
+from pathlib import Path
+
+import psutil
+import pytest
+import ray
+from helpers import assert_end, contents, wait_until
+
+from dreamland.cli import main
+from dreamland.jobs.cluster import RayPool
+
+SAMPLE = Path(__file__).parents[1] / "samples" / "episode-v1.npz"
+ON_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    """Its address, and a function that lists its processes."""
+    port = free_port()
+    with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        for name, value in ON_LOOPBACK.items():
+            patch.setenv(name, value)
+        patch.setattr("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False)
+        options = f"--port {port} --node-ip-address 127.0.0.1 --num-cpus 2 --num-gpus 1 --temp-dir {folder}"
+        options += " --include-dashboard false --disable-usage-stats --object-store-memory 200000000"
+        command = [sys.executable, "-m", "ray.scripts.scripts", "start", "--head", "--block", *options.split()]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as head:
+            family = lambda: psutil.Process(head.pid).children(recursive=True)  # noqa: E731
+            try:
+                wait_until(lambda: list(Path(folder).glob("session_latest/sockets/raylet")))
+                yield f"127.0.0.1:{port}", family
+            finally:
+                for process in [*family(), head]:
+                    with suppress(psutil.NoSuchProcess):
+                        process.kill()
+
+
+def run(command, out, *more):
+    assert main([*command.split(), "--device", "cpu", "--out", str(out), *more]) == 0
+    return contents(out)
+
+
+def test_tasks_and_actors_get_their_resources_and_survive_a_kill(cluster, tmp_path):
+    class Squarer:
+        def __call__(self, number):
+            if number < 0:
+                raise ValueError("Negative.")
+            if number == 3 and not (mark := tmp_path / str(len(ray.get_gpu_ids()))).exists():
+                mark.touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+            return number**2, len(ray.get_gpu_ids()), ray.get_runtime_context().get_actor_id() is not None
+
+        def close(self): ...
+
+    with closing(RayPool(cluster[0])) as pool:
+        for generator in (False, True):
+            with pool.open(Squarer, generator) as square:
+                assert list(square(range(8))) == [(number**2, generator, generator) for number in range(8)]
+                with pytest.raises(ValueError, match=r"^Negative\.$"):
+                    list(square([-1]))
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_data_set_loses_and_repeats_nothing_when_its_workers_are_killed(metadrive, cluster, tmp_path):
+    command = "dataset --episodes 9 --steps 10 --size 64x36 --renderer realtime"
+    arguments = [*command.split(), "--device", "cpu", "--ray", cluster[0], "--out", tmp_path / "ray"]
+    with subprocess.Popen([sys.executable, "-m", "dreamland", *arguments]) as job:
+        wait_until(lambda: list(tmp_path.glob("ray/data/train*")))
+        working = []
+        for process in cluster[1]():
+            with suppress(psutil.NoSuchProcess):
+                if process.name().startswith(("ray::_Generator", "ray::_run_from")) or (
+                    process.name().startswith("ray::") and process.children()
+                ):
+                    working.append(process)
+                    process.kill()
+        assert len(working) >= 2 and len(list(tmp_path.glob("ray/data/*"))) < 9
+    assert job.returncode == 0 and contents(tmp_path / "ray") == run(command, tmp_path / "here")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        f"render {SAMPLE} --size 64x36 --layers",
+        f"vqa generate --from {SAMPLE} --questions 12 --test 0 --types grounding identify_type",
+    ],
+    ids=["render", "vqa"],
+)
+def test_the_output_is_the_same_as_here(cluster, tmp_path, command):
+    assert run(command, tmp_path / "ray", "--ray", cluster[0]) == run(command, tmp_path / "here", "--workers", "1")
+
+
+def test_the_navigation_benchmark_is_the_same_but_for_its_times(cluster, tmp_path):
+    command, rows = "nav bench --episodes 3 --iterations 3000 --difficulty easy --record 1 --size 32x18", []
+    for name, more in (("ray", ["--ray", cluster[0]]), ("here", [])):
+        files = run(command, tmp_path / name, *more)
+        episodes = [row | {"seconds": 0, "first_seconds": 0} for row in json.loads(files["results.json"])["episodes"]]
+        rows.append(
+            (
+                episodes,
+                {path: content for path, content in files.items() if path.endswith(".png") and "records" in path},
+            )
+        )
+    assert rows[0] == rows[1] and all(row["success"] for row in rows[0][0]) and rows[0][1]
+
+
+def test_no_cluster_is_reported_at_once(tmp_path, capsys):
+    assert main(["render", str(SAMPLE), "--out", str(tmp_path), "--ray", f"127.0.0.1:{free_port()}"]) == 2
+    assert "No Ray cluster answers" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])
+def test_local_workers_end_with_the_job_which_then_resumes(tmp_path, how):
+    command = f"render {SAMPLE} --size 512x288 --renderer sim"
+    arguments = [sys.executable, "-m", "dreamland", *command.split(), "--workers", "2", "--out", tmp_path / "parts"]
+    with subprocess.Popen(arguments, start_new_session=True, stderr=subprocess.PIPE, text=True) as job:
+        wait_until(lambda: list(tmp_path.glob("parts/front/0*.png")))
+        workers = psutil.Process(job.pid).children(recursive=True)
+        (os.killpg if how == signal.SIGINT else os.kill)(job.pid, how)
+        assert "Traceback" not in job.communicate()[1] and job.returncode == (130 if how == signal.SIGINT else -how)
+    assert len(workers) >= 2 and not (tmp_path / "parts/video.mp4").exists()
+    assert_end(workers)
+    resumed = {name: content for name, content in run(command, tmp_path / "parts").items() if "/." not in name}
+    assert resumed == run(command, tmp_path / "whole")

@@ -1,0 +1,123 @@
+import base64
+import io
+import json
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from helpers import made_up_scenario, write_pickle
+from PIL import Image
+
+from dreamland.cli import main
+from dreamland.jobs import intervals
+from dreamland.vlm import load_vlm, remote
+from dreamland.vqa import read_questions, scoring
+from dreamland.vqa.driving import displacement, drive
+
+
+def said(text):
+    return {"choices": [{"message": {"content": text}}]}
+
+
+@pytest.fixture(autouse=True)
+def no_waits(monkeypatch):
+    monkeypatch.setattr(remote, "WAITS", (0, 0))
+
+
+def test_an_endpoint_is_scored_through_errors_and_a_stop(colours, serve, tmp_path):
+    failures = [429, 503, None, None, 500, 500, 500]
+
+    def answer(path, headers, body):
+        *images, text = json.loads(body)["messages"][0]["content"]
+        if failures and (status := failures.pop(0)):
+            return status
+        if not images:
+            return said("B")
+        pixel = np.asarray(Image.open(io.BytesIO(base64.b64decode(images[0]["image_url"]["url"].split(",")[1]))))[0, 0]
+        return said(
+            ["It is red.", "<script>Hm</script>", "Answer: A" if "Hue" in text["text"] else "(B)"][pixel.argmax()]
+        )
+
+    url, seen = serve(answer)
+    command = [
+        "vqa",
+        "eval",
+        str(colours),
+        "--endpoint",
+        url,
+        "--vlm",
+        "<b>m",
+        "--out",
+        str(tmp_path),
+        "--threads",
+        "1",
+    ]
+    assert [main(command), main(command)] == [2, 0] and len(seen) == 12 + 5
+    scores = json.loads((tmp_path / "scores.json").read_text())["scores"]
+    overall = scores["overall"]["all"]
+    assert (overall["accuracy"]["mean"], overall["unparsed"], overall["questions"]) == (0.5, 2, 6)
+    assert overall["no_image"]["mean"] == overall["chance"] == pytest.approx(1 / 3)
+    assert [own["accuracy"]["mean"] for own in scores["supertype"].values()] == pytest.approx([1 / 3, 2 / 3])
+    assert json.loads((tmp_path / "responses.json").read_text())["green grounding"]["model_response"].startswith(
+        "<script>"
+    )
+    assert "<b>" not in (tmp_path / "report.html").read_text()
+    assert main([*command[:-4], "--out", str(tmp_path / "threads")]) == 0
+    assert json.loads((tmp_path / "threads/scores.json").read_text())["scores"] == scores
+
+
+def test_a_refusal_is_not_tried_again(serve):
+    url, seen = serve(lambda *_: 401)
+    with pytest.raises(OSError, match=r"401.*DREAMLAND_VLM_KEY"):
+        load_vlm("m", url).ask("Hello")
+    assert len(seen) == 1
+
+
+def test_types_that_the_text_decides_are_counted_apart(colours):
+    questions = read_questions(colours)
+    questions[0] = questions[0].labelled(type="embodied_distance")
+    scores = scoring.score(questions, {q.id: "A" for q in questions})
+    assert {name: own["questions"] for name, own in scores["overall"].items()} == {"all": 5, "text decides": 1}
+    assert scores["domain"]["sim"]["questions"] == 5 and "embodied" not in scores["supertype"]
+
+
+def test_intervals_cover_the_truth_when_scenarios_differ():
+    rng, groups, covered = np.random.default_rng(0), np.arange(25).repeat(20).tolist(), np.zeros(3)
+    for _ in range(300):
+        outcomes = (rng.random((25, 20)) < rng.beta(2, 2, (25, 1))).ravel().tolist()
+        found = (
+            intervals.grouped_rate(outcomes, groups),
+            intervals.grouped_mean(outcomes, groups),
+            intervals.rate(outcomes),
+        )
+        covered += [own["low"] < 0.5 < own["high"] for own in found]
+    assert (covered[:2] > 270).all() and covered[2] < 230
+    alone = [True] * 30 + [False] * 70
+    assert intervals.grouped_rate(alone, range(100)) == pytest.approx(intervals.rate(alone), abs=1e-3)
+
+
+def test_a_short_run_waits_at_its_end():
+    assert displacement(np.array([[0, 0], [1, 0]]), np.array([[0, 0], [1, 0], [2, 0], [4, 4]])) == (1.5, 5)
+
+
+def test_the_closed_loop_does_what_the_model_says(metadrive, tmp_path):
+    asked = []
+
+    def results(reply, name, steps=60, **options):
+        vlm = SimpleNamespace(name=reply, ask=lambda text, images: asked.append((text, images[0])) or reply)
+        drive(vlm, tmp_path / name, {"size": (144, 256), "renderer": "sim", "device": "cpu"} | options, 1, steps)
+        return {
+            key: own[0] for key, own in json.loads((tmp_path / name / "results.json").read_text())["episodes"].items()
+        }
+
+    rows = results("No idea", "lost", map="S", traffic_density=0)
+    assert rows["model"]["actions"] == [None] * 12 and rows["model"]["fde"] == rows["straight"]["fde"]
+    assert (
+        rows["brake"]["completion"] < rows["straight"]["completion"] and rows["brake"]["ade"] > rows["straight"]["ade"]
+    )
+    assert "0 m/s. Our destination is straight ahead, far" in asked[0][0] and (asked[0][1] != asked[-1][1]).any()
+    row = results("I would steer a little left and accelerate.", "left", map="S", traffic_density=0)["model"]
+    assert row["off_road"] and set(row["actions"]) == {"TURN_LEFT"} and len(row["actions"]) < 12
+    write_pickle(tmp_path / "sd_made_up.pkl", made_up_scenario())
+    rows = results("D", "logged", scenarios=str(tmp_path / "sd_made_up.pkl"))
+    assert rows["model"] == rows["brake"] and rows["straight"]["fde"] < rows["brake"]["fde"]
