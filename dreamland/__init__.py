@@ -11,7 +11,7 @@ import gymnasium
 
 from dreamland.world import Actor, Camera, Episode, Layers, LightState, Mount, Preserve, Scene, SemanticClass
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Actor", "Camera", "Episode", "Layers", "LightState", "Mount", "Preserve", "Scene", "SemanticClass"]
 
 for _id, _name in {"Drive": "drive", "CityNav": "city", "PointNav": "point", "SocialNav": "social"}.items():

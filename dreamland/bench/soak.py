@@ -19,10 +19,10 @@ from dreamland.jobs.pages import Table
 MAX_GROWTH = 0.05
 # Each env's options, and its share of the steps and of the resets. MetaUrban takes seconds to reset.
 ENVS: dict[str, tuple[dict[str, Any], float, float]] = {
-    "DreamlandDrive-v0": ({}, 0.45, 0.44),
-    "DreamlandCityNav-v0": ({"pedestrians": 20}, 0.45, 0.52),
-    "DreamlandPointNav-v0": ({}, 0.05, 0.02),
-    "DreamlandSocialNav-v0": ({}, 0.05, 0.02),
+    "DreamlandDrive-v0": ({}, 0.35, 0.3),
+    "DreamlandCityNav-v0": ({"pedestrians": 20}, 0.6, 0.68),
+    "DreamlandPointNav-v0": ({}, 0.025, 0.01),
+    "DreamlandSocialNav-v0": ({}, 0.025, 0.01),
 }
 
 
@@ -65,7 +65,7 @@ def available() -> tuple[list[str], dict[str, str]]:
 
 
 def _episodes(env: Any, steps: int, resets: int) -> Iterator[None]:
-    """The expert takes `steps` in all. An episode that ends early leaves its steps to later ones, or to more resets."""
+    """The expert takes `steps` in all. An episode that ends early leaves its steps to later ones, or to more."""
     env.reset(seed=0)
     while steps > 0 or resets > 0:
         for _ in range(-(-steps // max(resets, 1))):
@@ -90,17 +90,17 @@ def long_run(name: str, steps: int, resets: int, device: str) -> dict[str, Any]:
 def cycles(ids: list[str], count: int, device: str) -> dict[str, int]:
     """Make, use and close envs, single and vector in turn. Returns what is held beyond what a first round leaves."""
 
-    def cycle(number: int) -> None:
-        name, vector = ids[number % len(ids)], number // len(ids) % 2
-        with closing(gym.make_vec(name, 2, device=device) if vector else gym.make(name, device=device)) as env:
+    def cycle(name: str, number: int) -> None:
+        with closing(gym.make_vec(name, 2, device=device) if number % 2 else gym.make(name, device=device)) as env:
             env.reset(seed=number)
             env.step(env.action_space.sample())
 
-    for number in range(len(ids)):
-        cycle(number)
-    before = held()
-    for number in tqdm(range(count), "Making and closing", unit="env"):
-        cycle(number)
+    for name in ids:
+        cycle(name, 0)
+    before, shares = held(), np.array([ENVS[name][1] for name in ids])
+    names = np.repeat(ids, np.ceil(shares / shares.sum() * count).astype(int))[-count:].tolist()
+    for number, name in enumerate(tqdm(names, "Making and closing", unit="env")):
+        cycle(name, number)
     return {key: value - before[key] for key, value in held().items()}
 
 

@@ -5,8 +5,9 @@ import json
 import os
 import uuid
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -39,22 +40,31 @@ def write_json(path: PathLike, value: Any) -> None:
     write_bytes(path, f"{json.dumps(value, indent=2)}\n".encode())
 
 
+def _existing(folder: Path, outputs: Sequence[str]) -> Path | None:
+    # A glob cannot climb out of a folder that is not there yet.
+    globs = (folder.parent.glob(name[3:]) if name.startswith("../") else folder.glob(name) for name in outputs)
+    return next(chain.from_iterable(globs), None)
+
+
 def refuse_existing(folder: Path, *outputs: str) -> None:
     """`outputs` are globs of the files that a job would write."""
-    for pattern in outputs:
-        where, name = (folder.parent, pattern[3:]) if pattern.startswith("../") else (folder, pattern)
-        if any(where.glob(name)):
-            raise ValueError(f"{where} already holds such files ({name}). Choose a new --out.")
+    if found := _existing(folder, outputs):
+        raise ValueError(f"{found.parent} already holds such files ({found.name}). Choose a new --out.")
 
 
 def claim(record: Path, job: dict[str, Any], *outputs: str) -> None:
-    """Record what a folder is for, so that a second run adds to it only if it would make the same files."""
+    """Record what a folder is for, so that a second run adds to it only if it would make the same files.
+
+    A job that failed before it wrote any of its `outputs` leaves the folder free for one of the same `format`.
+    """
     job, folder = json.loads(json.dumps(job, default=str)), record.parent
     if not record.exists():
         refuse_existing(folder, *outputs)
-        write_json(record, job)
-    elif read_json(record) != job:
+    elif (earlier := read_json(record)) == job:
+        return
+    elif not isinstance(earlier, dict) or earlier.get("format") != job["format"] or _existing(folder, outputs):
         raise ValueError(f"{folder} holds the output of other inputs or settings (see {record}). Choose a new --out.")
+    write_json(record, job)
 
 
 def read_text(path: Path, limit: int) -> str:

@@ -61,12 +61,12 @@ def answer(
     log.parent.mkdir(parents=True, exist_ok=True)
     with (
         ThreadPoolExecutor(threads) as pool,
-        log.open("a", encoding="utf-8") as file,
         tqdm(desc=title, total=len(questions), initial=len(replies), unit="question", mininterval=2) as bar,
     ):
         at_once = in_order(lambda batch: pool.submit(ask, batch), lambda future: future.result(), threads, batches)
         for new in at_once if threads > 1 else map(ask, batches):
-            print(json.dumps(new), file=file, flush=True)
+            with log.open("a", encoding="utf-8") as file:
+                print(json.dumps(new), file=file)
             replies |= new
             bar.update(len(new))
     return replies

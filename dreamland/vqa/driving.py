@@ -143,7 +143,7 @@ def drive(vlm: Vlm, out: Path, options: dict[str, Any], episodes: int = 20, step
         drivers = {"model": vlm_driver(vlm, renderer), **BASELINES}
         rows: dict[str, list] = {name: [] for name in drivers}
         identity = {"options": options, "settings": getattr(vlm, "settings", None)}
-        claim(out / "parts" / "job.json", job | identity, "*.json", "../results.json", "../report.html")
+        claim(out / "parts" / "job.json", job | identity, "episode*.json", "../results.json", "../report.html")
         for number, scenario in enumerate(tqdm(env.get_wrapper_attr("scenario_numbers")[:episodes], "Driving")):
             path = out / "parts" / f"episode{number}.json"
             if not path.exists():

@@ -11,6 +11,7 @@ SPEEDS, SECONDS = (3, 7, 12, 18), (0.5, 1.0, 1.5, 2.0)  # m/s, and s
 
 
 def measure_paths(python: PathLike | None = None) -> Paths:
+    """Of the car on map 0. MetaDrive varies its engine and brakes by the map, which no picture would show."""
     trials = [(speed, action) for speed in SPEEDS for action in ASKED]
     with closing(MetaDrive({"map": "S", "traffic_density": 0}, None, False, False, python, False)) as simulator:
         steps = [round(seconds / simulator.dt) for seconds in SECONDS]

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from tqdm import tqdm
+
 from dreamland.jobs.outputs import PathLike, read_json, read_text
 from dreamland.training.photos import open_photo
 from dreamland.vqa.parsing import parse_answer
@@ -135,8 +137,8 @@ def read_questions(source: PathLike, split: str | None = None, images: PathLike 
     if isinstance(manifest, dict) and manifest.get("format") == FORMAT and manifest.get("version") != VERSION:
         raise ValueError(f"{path} has version {manifest.get('version')}, and this release reads {VERSION}. Upgrade.")
     questions: dict[str, Question] = {}
-    faults, pictures = [], _Pictures()
-    for name, record, root in _entries(path, None if images is None else Path(images)):
+    faults, pictures, entries = [], _Pictures(), _entries(path, None if images is None else Path(images))
+    for name, record, root in tqdm(entries, "Checking", unit="question", delay=2):
         try:
             if name in questions:
                 raise ValueError("its id is used twice")

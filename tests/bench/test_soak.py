@@ -7,7 +7,7 @@ from dreamland.envs.single import SingleEnv
 
 
 def test_making_and_closing_leaves_nothing(metadrive):
-    assert max(soak.cycles(["DreamlandDrive-v0", "DreamlandCityNav-v0"], 4, "cpu").values()) <= 0
+    assert max(soak.cycles(["DreamlandDrive-v0", "DreamlandCityNav-v0"], 5, "cpu").values()) <= 0
 
 
 def test_a_soak_finds_a_leak(tmp_path, monkeypatch):

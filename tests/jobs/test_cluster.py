@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import signal
 import socket
 import subprocess
@@ -19,7 +20,8 @@ from dreamland.cli import main
 from dreamland.jobs.cluster import RayPool
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "episode-v1.npz"
-ON_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+PRIVATE = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}  # the first keeps it on loopback
+PRIVATE |= {"RAY_worker_niceness": "0", "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
 
 
 def free_port():
@@ -32,7 +34,7 @@ def cluster():
     """Its address, and a function that lists its processes."""
     port = free_port()
     with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        for name, value in ON_LOOPBACK.items():
+        for name, value in PRIVATE.items():
             patch.setenv(name, value)
         patch.setattr("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False)
         options = f"--port {port} --node-ip-address 127.0.0.1 --num-cpus 2 --num-gpus 1 --temp-dir {folder}"
@@ -41,7 +43,8 @@ def cluster():
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as head:
             family = lambda: psutil.Process(head.pid).children(recursive=True)  # noqa: E731
             try:
-                wait_until(lambda: list(Path(folder).glob("session_latest/sockets/raylet")))
+                wait_until(lambda: head.poll() is not None or list(Path(folder).glob("session_latest/sockets/raylet")))
+                assert head.poll() is None
                 yield f"127.0.0.1:{port}", family
             finally:
                 for process in [*family(), head]:

@@ -183,7 +183,7 @@ def test_paths_are_what_the_env_does(metadrive):
     paths = measure_paths()
     with closing(gym.make("DreamlandDrive-v0", channels=(), map="SSS", traffic_density=0)) as env:
         for action in ("TURN_RIGHT", "BRAKE", "KEEP_STRAIGHT"):
-            env.reset(seed=0)
+            env.reset(seed=0, options={"scenario": 0})
             while (speed := env.unwrapped.ego.speed) < 6.97:
                 env.step([0, np.clip(7 - speed, 0.05, 1)])
             start = env.unwrapped.ego

@@ -52,6 +52,7 @@ def test_an_endpoint_is_scored_through_errors_and_a_stop(colours, serve, tmp_pat
         "--threads",
         "1",
     ]
+    assert main([*command, "--method", "likelihood"]) == 2  # which leaves the folder free
     assert [main(command), main(command)] == [2, 0] and len(seen) == 12 + 5
     scores = json.loads((tmp_path / "scores.json").read_text())["scores"]
     overall = scores["overall"]["all"]

@@ -109,8 +109,9 @@ class Worker:
             ego.set_angular_velocity(0)
             for _ in range(5):  # the springs settle
                 self._env.step((0, 0))
-            start = np.array(ego.position)
             ego.set_velocity((speed, 0))
+            self._env.engine.step_physics_world()  # Bullet reports a pose one substep late
+            start = np.array(ego.position)
             for pose in path[1:]:
                 self._env.step(action)
                 pose[:] = *(ego.position - start), ego.heading_theta
