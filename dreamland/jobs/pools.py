@@ -90,8 +90,10 @@ class ProcessPool(Pool):
         import loky  # whose processes do not run the user's script again
 
         self._count, self._large, self._broken = count, large, loky.BrokenProcessPool
-        one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
-        self._executor = loky.ProcessPoolExecutor(count, initializer=_follow, initargs=(os.getpid(),), env=one_thread)
+        env = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+        # loky restarts a process that grows by 300 MB, which compiling the renderer or loading a city does.
+        env["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e15"
+        self._executor = loky.ProcessPoolExecutor(count, initializer=_follow, initargs=(os.getpid(),), env=env)
 
     @contextmanager
     def open(self, start: Start, generator: bool = False) -> Iterator[Map]:

@@ -90,6 +90,7 @@ def study(plan: Plan, recipe: Recipe, source: Source, pool: Pool, out: Path, dev
     tests = {name: sets[f"test-{name}"] for name in TESTS if f"test-{name}" in sets}
     scored = {name: [q for q in questions if q.type not in TEXT_DECIDES] for name, questions in tests.items()}
     loading |= {"features": out / "features"}
+    seeing = {"tiles": recipe.tiles, "default_tiles": DEFAULT_TILES, "dtype": recipe.dtype}
     right: dict[tuple[str, bool], dict[str, np.ndarray]] = {}
     details: dict[str, dict] = {}
     for model, title in MODELS.items():
@@ -97,7 +98,7 @@ def study(plan: Plan, recipe: Recipe, source: Source, pool: Pool, out: Path, dev
         adapter = None if model == "untuned" else out / "adapters" / model
         if adapter:
             tune(sets[f"train-{model}"], adapter, recipe, device, **loading)
-        vlm = load_vlm(recipe.model, None, adapter, device, tiles=recipe.tiles, default_tiles=DEFAULT_TILES, **loading)
+        vlm = load_vlm(recipe.model, None, adapter, device, **seeing, **loading)
         for name, questions in tests.items():
             seen = answer(vlm, questions, out / "answers" / f"{model}-{name}.jsonl", "likelihood")
             log = f"{model}-{'real' if name == 'real' else 'sim'}-no-image.jsonl"  # the two looks share their text
