@@ -35,7 +35,7 @@ GROUPS: list[list[Kind]] = [
     [Kind.BICYCLE, Kind.MOTORCYCLE],
     [Kind.TERRAIN, Kind.WATER],
 ]
-GROUP_NAMES: tuple[str, ...] = (
+GROUP_NAMES = (
     "sky",
     "building",
     "pole",
@@ -46,8 +46,9 @@ GROUP_NAMES: tuple[str, ...] = (
     "fence",
     "vehicle",
     "pedestrian",
+    "cyclist",
+    "other",
 )
-GROUP_NAMES += ("cyclist", "other")
 GROUP_OF = [next(number for number, group in enumerate(GROUPS) if kind in group) for kind in Kind]
 
 Weights = dict[str, np.ndarray]

@@ -14,7 +14,7 @@ from dreamland.jobs import checks
 from dreamland.jobs.hub import explained
 from dreamland.renderers.weights_file import GROUPS
 from dreamland.training.features import normalised, to_tensor
-from dreamland.training.photos import find_photos, read_photo
+from dreamland.training.photos import find_labels, find_photos, read_photo
 from dreamland.world.camera import FAR
 from dreamland.world.semantics import SemanticClass as Kind
 
@@ -79,7 +79,7 @@ class DinoProbe:
     """Linear maps from DINOv2's patches to classes and to log depth, fitted to labelled photos outside the held-out."""
 
     def __init__(self, dino: Dino, photos: Path) -> None:
-        paths = [path for path in find_photos(photos) if (path.parent.parent / "labels" / f"{path.stem}.png").exists()]
+        paths = [path for path in find_photos(photos) if find_labels(path)]
         labelled = [read_photo(path, _PROBE_SIZE) for path in paths[:: len(paths) // _MAX_PROBE_PHOTOS + 1]]
         pairs = [(photo.image, photo.groups) for photo in labelled if photo.groups is not None]
         if not pairs:

@@ -61,17 +61,22 @@ def open_photo(path: Path) -> Image.Image:
     return photo.convert("RGB")
 
 
-def read_photo(path: Path, size: int | tuple[int, int]) -> Picture:
-    """A photo with its shorter side scaled to `size`, or its middle cropped and scaled to (height, width).
+def find_labels(photo: Path) -> Path | None:
+    """`images/x.jpg` has its labels, if any, in `labels/x.png`. Folders and suffixes may have capitals."""
+    if photo.parent.name.lower() != "images":
+        return None
+    folders = (photo.parent.with_name(name) for name in ("labels", "Labels", "LABELS"))
+    paths = (folder / f"{photo.stem}{suffix}" for folder in folders for suffix in (".png", ".PNG"))
+    return next((path for path in paths if path.exists()), None)
 
-    `images/x.jpg` has its labels, if any, in `labels/x.png`.
-    """
+
+def read_photo(path: Path, size: int | tuple[int, int]) -> Picture:
+    """A photo with its shorter side scaled to `size`, or its middle cropped and scaled to (height, width)."""
     photo = open_photo(path)
     if isinstance(size, int):
         size = (round(photo.height * size / min(photo.size)), round(photo.width * size / min(photo.size)))
     image = np.asarray(ImageOps.fit(photo, size[::-1], Image.Resampling.LANCZOS))
-    label_path = path.parent.parent / "labels" / f"{path.stem}.png"
-    if path.parent.name.lower() != "images" or not label_path.exists():
+    if (label_path := find_labels(path)) is None:
         return Picture(image, None)
     labels = open_picture(label_path)
     values = np.asarray(labels)

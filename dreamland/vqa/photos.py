@@ -93,9 +93,9 @@ def generate_from_photos(
     photos = list(_survey(sorted(paths), size, rng))
     if not photos:
         raise ValueError(f"No photo in {folder} has labels that show two vehicles, pedestrians or cyclists.")
-    names = " ".join(photo.path.relative_to(folder).as_posix() for photo in photos)
+    prints = " ".join(f"{xxhash.xxh3_64_hexdigest(photo.path.read_bytes())} {photo.marks}" for photo in photos)
     job = {"format": records.FORMAT, "version": records.VERSION, "questions": count, "size": size, "seed": seed}
-    claim(out / records.MANIFEST, job | {"photos": xxhash.xxh3_128_hexdigest(names.encode())}, *writing.OUTPUTS)
+    claim(out / records.MANIFEST, job | {"photos": xxhash.xxh3_128_hexdigest(prints.encode())}, *writing.OUTPUTS)
     # Photos with more objects have more options and rarer classes.
     ranked = sorted(range(len(photos)), key=lambda n: (-min(len(photos[n].marks), 4), rng.random()))
     photos = [photos[number] for number in sorted(ranked[: max(round(count / _PER_PICTURE), 16)])]

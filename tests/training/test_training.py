@@ -70,6 +70,17 @@ def test_photos_are_found_and_the_held_out_stay_out(photos):
     assert [read_photo(path, 80).groups is None for path in find_photos(photos)] == [False, False, False, True]
 
 
+@pytest.mark.parametrize(
+    "photo, labels", [("Images/a 街.JPG", "Labels/a 街.PNG"), ("IMAGES/a.b.jpg", "LABELS/a.b.png")]
+)
+def test_labels_are_found_in_any_letter_case(tmp_path, photo, labels):
+    for name, picture in ((photo, Image.new("RGB", (40, 20))), (labels, Image.new("L", (40, 20), 3))):
+        (tmp_path / name).parent.mkdir()
+        picture.save(tmp_path / name)
+    (found,) = find_photos(tmp_path)
+    assert (read_photo(found, 20).groups == 3).all()
+
+
 def test_a_phones_rotation_is_applied_and_a_cut_off_photo_is_named(tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6
