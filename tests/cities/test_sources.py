@@ -60,6 +60,9 @@ FORMS = {
     "bzip2": lambda _: bz2.compress(maps.xml().encode()),
     "pbf": pbf,
     "overpass": lambda _: json.dumps({"elements": maps.elements()}).encode(),
+    "ids as floats": lambda _: json.dumps(json.loads(FORMS["overpass"](_), parse_int=float)).encode(),
+    "ids as text": lambda _: json.dumps(json.loads(FORMS["overpass"](_), parse_int=str)).encode(),
+    "capitals": lambda _: FORMS["overpass"](_).replace(b'"node"', b'"NODE"').replace(b'"way"', b'"Way"'),
     "out geom": lambda _: json.dumps({"elements": with_geometry()}).encode("utf-16"),
     "geojson": lambda _: maps.geojson().encode("utf-8-sig"),
 }

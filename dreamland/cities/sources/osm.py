@@ -144,19 +144,26 @@ def _check_remark(remark: str | None) -> None:
         raise ValueError(f"Overpass stopped before it had sent everything ({remark.strip()[:200]})")
 
 
+def _type(element: dict[str, Any]) -> str:
+    return str(element["type"]).strip().lower()
+
+
 def read_overpass_json(document: dict[str, Any]) -> Elements:
     found = Elements(bounds=[_bounds(document["bounds"])] if "bounds" in document else [])
     _check_remark(document.get("remark"))
     for element in document["elements"]:
         tags = {str(key): str(value) for key, value in element.get("tags", {}).items()}
-        if element["type"] == "node" and "lat" in element:
+        kind = _type(element)
+        if kind == "node" and "lat" in element:
             found.add_node(int(element["id"]), _place(element), tags)
-        elif element["type"] == "way":
+        elif kind == "way":
             places = [point and _place(point) for point in element.get("geometry", ())]
-            _keep(found.ways, int(element["id"]), tags, places or element.get("nodes", []))
-        elif element["type"] == "relation":
-            ways = [member for member in element.get("members", ()) if member["type"] == "way"]
-            members = [[point and _place(point) for point in way.get("geometry", ())] or way["ref"] for way in ways]
+            _keep(found.ways, int(element["id"]), tags, places or list(map(int, element.get("nodes", ()))))
+        elif kind == "relation":
+            ways = [member for member in element.get("members", ()) if _type(member) == "way"]
+            members = [
+                [point and _place(point) for point in way.get("geometry", ())] or int(way["ref"]) for way in ways
+            ]
             _keep(found.relations, int(element["id"]), tags, members)
     return found
 
