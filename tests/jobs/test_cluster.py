@@ -1,5 +1,6 @@
 """A real Ray cluster on loopback, with a GPU that exists only as a resource."""
 
+import functools
 import json
 import os
 import secrets
@@ -130,7 +131,8 @@ def test_no_cluster_is_reported_at_once(tmp_path, capsys):
 def test_local_workers_end_with_the_job_which_then_resumes(tmp_path, how):
     command = f"render {SAMPLE} --size 512x288 --renderer sim"
     arguments = [sys.executable, "-m", "dreamland", *command.split(), "--workers", "2", "--out", tmp_path / "parts"]
-    with subprocess.Popen(arguments, start_new_session=True, stderr=subprocess.PIPE, text=True) as job:
+    heed = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background job ignores Ctrl-C
+    with subprocess.Popen(arguments, start_new_session=True, preexec_fn=heed, stderr=subprocess.PIPE, text=True) as job:
         wait_until(lambda: list(tmp_path.glob("parts/front/0*.png")))
         workers = psutil.Process(job.pid).children(recursive=True)
         (os.killpg if how == signal.SIGINT else os.kill)(job.pid, how)

@@ -58,7 +58,7 @@ def test_damage_is_reported_or_harmless(tmp_path_factory, position, flip, cut):
             {"header": np.frombuffer(json.dumps({"format": "dreamland-episode", "version": 2}).encode(), "u1")},
             "upgrade",
         ),
-        ({"route": np.array([print, print])}, "allow_pickle"),
+        ({"route": np.array([len, len])}, "allow_pickle"),
         ({"route": np.full((4, 2), np.nan)}, "route"),
         ({"actor_counts": np.array([1, 2])}, "counts"),
         ({"actors": np.full((1, 11), 99.0)}, "unknown class"),
