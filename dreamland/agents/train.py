@@ -1,6 +1,7 @@
 """`dreamland rl train`."""
 
 import csv
+import time
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -22,6 +23,7 @@ from stable_baselines3.common.logger import configure  # noqa: E402
 from stable_baselines3.common.vec_env import VecEnvWrapper, VecMonitor  # noqa: E402
 
 _REWARD_SCALE = 0.1  # brings returns near 1, so that the value's loss does not swamp the shared CNN
+_SAVE_SECONDS = 60.0  # on a CPU, the steps between checkpoints can take many minutes
 _CURVE_COLUMNS = ("steps", "return", "length", "route_completion", "success")
 
 
@@ -40,6 +42,7 @@ class _Progress(BaseCallback):
     def __init__(self, out: Path, bar: tqdm, curve: list[list[float]], every: int) -> None:
         super().__init__()
         self._out, self._bar, self._curve, self._every, self._saved = out, bar, curve, every, bar.n
+        self._due = time.monotonic() + _SAVE_SECONDS
 
     def _on_step(self) -> bool:
         for info in self.locals["infos"]:
@@ -59,11 +62,11 @@ class _Progress(BaseCallback):
         return True
 
     def _on_rollout_start(self) -> None:
-        if self.model.num_timesteps - self._saved >= self._every:
+        if self.model.num_timesteps - self._saved >= self._every or time.monotonic() >= self._due:
             self.save()
 
     def save(self) -> None:
-        self._saved = self.model.num_timesteps
+        self._saved, self._due = self.model.num_timesteps, time.monotonic() + _SAVE_SECONDS
         runs.save_checkpoint(self.model, self._out / runs.CHECKPOINT, self._curve)  # type: ignore[arg-type]
         with atomic(self._out / "episodes.csv") as scratch, scratch.open("w", newline="") as file:
             csv.writer(file).writerows([_CURVE_COLUMNS, *self._curve])

@@ -73,6 +73,20 @@ def test_training_resumes_and_is_scored_on_test_maps(metadrive, tmp_path, monkey
     assert (tmp_path / "eval" / "episode-0.mp4").stat().st_size > 10_000
 
 
+def test_a_slow_run_that_is_stopped_keeps_its_last_update(metadrive, tmp_path, monkeypatch):
+    def step(progress):
+        if progress.num_timesteps > 70:
+            raise KeyboardInterrupt
+        return True
+
+    monkeypatch.setattr(runs, "_ROLLOUT", 64)
+    monkeypatch.setattr("dreamland.agents.train._SAVE_SECONDS", 0)
+    monkeypatch.setattr("dreamland.agents.train._Progress._on_step", step)
+    with pytest.raises(KeyboardInterrupt):
+        train(RunSettings("ppo", SMALL, num_envs=1), tmp_path, 1000)
+    assert torch.load(tmp_path / "checkpoint.pt", weights_only=True)["steps"] == 64
+
+
 def test_default_buffers_fit_in_memory(make):
     env = make(channels=("image", "depth", "semantic", "instance"))
     buffer = runs.build_model(RunSettings("sac"), env, "cpu", training=True).replay_buffer
