@@ -14,7 +14,7 @@ from dreamland.agents import runs
 from dreamland.agents.runs import RunSettings
 from dreamland.envs.sb3 import make_sb3_env
 from dreamland.jobs import checks
-from dreamland.jobs.outputs import atomic
+from dreamland.jobs.outputs import CHECKPOINT_SECONDS, atomic
 
 checks.require("tensorboard", "rl")
 from stable_baselines3 import SAC  # noqa: E402
@@ -23,7 +23,6 @@ from stable_baselines3.common.logger import configure  # noqa: E402
 from stable_baselines3.common.vec_env import VecEnvWrapper, VecMonitor  # noqa: E402
 
 _REWARD_SCALE = 0.1  # brings returns near 1, so that the value's loss does not swamp the shared CNN
-_SAVE_SECONDS = 60.0  # on a CPU, the steps between checkpoints can take many minutes
 _CURVE_COLUMNS = ("steps", "return", "length", "route_completion", "success")
 
 
@@ -42,7 +41,7 @@ class _Progress(BaseCallback):
     def __init__(self, out: Path, bar: tqdm, curve: list[list[float]], every: int) -> None:
         super().__init__()
         self._out, self._bar, self._curve, self._every, self._saved = out, bar, curve, every, bar.n
-        self._due = time.monotonic() + _SAVE_SECONDS
+        self._due = time.monotonic() + CHECKPOINT_SECONDS
 
     def _on_step(self) -> bool:
         for info in self.locals["infos"]:
@@ -66,7 +65,7 @@ class _Progress(BaseCallback):
             self.save()
 
     def save(self) -> None:
-        self._saved, self._due = self.model.num_timesteps, time.monotonic() + _SAVE_SECONDS
+        self._saved, self._due = self.model.num_timesteps, time.monotonic() + CHECKPOINT_SECONDS
         runs.save_checkpoint(self.model, self._out / runs.CHECKPOINT, self._curve)  # type: ignore[arg-type]
         with atomic(self._out / "episodes.csv") as scratch, scratch.open("w", newline="") as file:
             csv.writer(file).writerows([_CURVE_COLUMNS, *self._curve])

@@ -16,6 +16,7 @@ import numpy as np
 from PIL import Image
 
 PathLike = str | os.PathLike[str]
+CHECKPOINT_SECONDS = 60.0  # between a trainer's saves, so that stopping it loses little
 
 
 @contextmanager

@@ -11,11 +11,10 @@ import torch
 from accelerate import Accelerator
 from tqdm import tqdm
 
-from dreamland.jobs.outputs import atomic
+from dreamland.jobs.outputs import CHECKPOINT_SECONDS, atomic
 from dreamland.renderers.devices import resolve_device
 
 CHECKPOINT_VERSION = 1
-CHECKPOINT_SECONDS = 60.0
 
 
 class Run:
