@@ -20,6 +20,6 @@ for _id, _name in {"Drive": "drive", "CityNav": "city", "PointNav": "point", "So
 
 
 def __getattr__(name: str) -> ModuleType:
-    if name in ("agents", "cities", "envs", "renderers", "training", "vqa"):
+    if name in ("agents", "cities", "datasets", "envs", "evaluation", "renderers", "training", "vqa"):
         return importlib.import_module(f"dreamland.{name}")
     raise AttributeError(f"module 'dreamland' has no attribute {name!r}")

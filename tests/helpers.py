@@ -9,9 +9,9 @@ import shapely
 
 from dreamland import Actor, Mount, Scene, SemanticClass
 from dreamland.agents import expert_action
-from dreamland.renderers.renderer import CpuRenderer
-from dreamland.renderers.shots import Shot
-from dreamland.renderers.stage import Stage
+from dreamland.renderers.raster.renderer import CpuRenderer
+from dreamland.renderers.raster.shots import Shot
+from dreamland.renderers.scenery.stage import Stage
 from dreamland.world import Marking
 from dreamland.world.actors import to_table
 from dreamland.world.camera import Rig

@@ -15,8 +15,8 @@ from PIL import Image
 
 from dreamland.agents.planning.episodes import read_set
 from dreamland.cities import build_city, load_city, read_layout
-from dreamland.envs.simulators.arena import arena_of
-from dreamland.training.photos import read_photo
+from dreamland.datasets.photos import read_photo
+from dreamland.simulators.robot.arena import arena_of
 from dreamland.vqa import read_questions
 
 SAMPLES = Path(__file__).parent / "samples"

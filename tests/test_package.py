@@ -24,7 +24,7 @@ def test_the_wheel_holds_the_weights_and_the_workers(tmp_path):
     subprocess.run([sys.executable, "-m", "build", "-w", "-o", tmp_path, source], check=True, capture_output=True)
     (wheel,) = tmp_path.glob("*.whl")
     wanted = {path.relative_to(source).as_posix() for path in (source / "dreamland").rglob("*") if path.is_file()}
-    assert "dreamland/renderers/weights/realtime.safetensors" in wanted
+    assert "dreamland/renderers/realtime/weights/realtime.safetensors" in wanted
     assert wanted <= set(zipfile.ZipFile(wheel).namelist())
     assert wheel.stat().st_size < 10e6
 

@@ -9,8 +9,8 @@ import pytest
 import torch
 
 from dreamland import Episode, SemanticClass
+from dreamland.datasets.shards import Split
 from dreamland.renderers.cache import FrameCache, frame_key
-from dreamland.training.data.shards import Split
 from dreamland.training.runs import Run
 from dreamland.vlm.local import adapter_settings
 from dreamland.vqa import read_questions

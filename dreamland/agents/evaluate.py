@@ -9,9 +9,10 @@ import numpy as np
 from tqdm import tqdm
 
 from dreamland.agents.expert import expert_action, in_action_space
+from dreamland.core import checks
+from dreamland.core.outputs import video_writer, write_json
 from dreamland.envs import CityNavEnv, DriveEnv, env_ids
-from dreamland.jobs import checks, intervals
-from dreamland.jobs.outputs import video_writer, write_json
+from dreamland.jobs import intervals
 from dreamland.renderers.replay import replay
 from dreamland.world import geometry
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from dreamland.core import checks
+from dreamland.core.outputs import atomic, write_json
 from dreamland.envs import env_ids
-from dreamland.jobs import checks
-from dreamland.jobs.outputs import atomic, write_json
 
 checks.require("stable_baselines3", "rl")
 import torch  # noqa: E402

@@ -12,9 +12,9 @@ from tqdm import tqdm
 
 from dreamland.agents import runs
 from dreamland.agents.runs import RunSettings
+from dreamland.core import checks
+from dreamland.core.outputs import CHECKPOINT_SECONDS, atomic
 from dreamland.envs.sb3 import make_sb3_env
-from dreamland.jobs import checks
-from dreamland.jobs.outputs import CHECKPOINT_SECONDS, atomic
 
 checks.require("tensorboard", "rl")
 from stable_baselines3 import SAC  # noqa: E402

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from dreamland.cities.space.trips import ROBOT_RADIUS, ROOMY
-from dreamland.envs.simulators import robot as R
-from dreamland.envs.simulators.city import Guide
+from dreamland.simulators.robot import body as R
+from dreamland.simulators.robot.simulator import Guide
 from dreamland.world import actors as A
 from dreamland.world import geometry
 

@@ -9,8 +9,8 @@ import numpy as np
 from dreamland.bench.drawing import SIZE, driving_shots
 from dreamland.bench.results import Result
 from dreamland.cities import City, build_city, procedural_layout, views
-from dreamland.renderers.renderer import CpuRenderer
-from dreamland.renderers.shots import Shot
+from dreamland.renderers.raster.renderer import CpuRenderer
+from dreamland.renderers.raster.shots import Shot
 from dreamland.world.actors import NOBODY
 from dreamland.world.episode import Episode
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from dreamland.bench.opengl import OpenGl
 from dreamland.bench.results import Result
-from dreamland.renderers.atlas import texture_atlas
-from dreamland.renderers.flatten import flatten
-from dreamland.renderers.kernels.cpu_raster import depth_and_ids
 from dreamland.renderers.pipeline import Pipeline
-from dreamland.renderers.renderer import make_renderer
-from dreamland.renderers.shots import Shot, describe
-from dreamland.renderers.stage import Stage
+from dreamland.renderers.raster._kernels.cpu_raster import depth_and_ids
+from dreamland.renderers.raster.flatten import flatten
+from dreamland.renderers.raster.renderer import make_renderer
+from dreamland.renderers.raster.shots import Shot, describe
+from dreamland.renderers.scenery.atlas import texture_atlas
+from dreamland.renderers.scenery.stage import Stage
 from dreamland.world.camera import Rig
 from dreamland.world.episode import Episode
 from dreamland.world.street import built_in_street

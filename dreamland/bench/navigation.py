@@ -12,7 +12,7 @@ import shapely
 
 from dreamland.agents import expert_action
 from dreamland.bench.results import Result
-from dreamland.jobs import checks
+from dreamland.core import checks
 
 _RADIUS = 0.5  # m
 
@@ -44,7 +44,7 @@ def _by_shapely(space: Any) -> Any:
 
 def _by_bullet(walls: np.ndarray) -> tuple[Any, Any]:
     """The distance from the walls' meshes to a ball every radius along the way. Returns the world too."""
-    from dreamland.envs.simulators.robot import Robot, bullet
+    from dreamland.simulators.robot.body import Robot, bullet
 
     world = Robot(walls)
     on = {"physicsClientId": world.client}
@@ -65,7 +65,7 @@ def _by_bullet(walls: np.ndarray) -> tuple[Any, Any]:
 def navigation(trips: int) -> Iterator[Result]:
     checks.require("pybullet", "nav")
     from dreamland.agents.planning import Budget, OmplPlanner, Problem
-    from dreamland.envs.simulators.arena import arena_of
+    from dreamland.simulators.robot.arena import arena_of
 
     yield Result("City, physics alone", _stepping(trips, channels=())[0], "steps/s", target=1000)
     yield Result("City, lidar and 20 pedestrians", _stepping(trips, channels="lidar", pedestrians=20)[0], "steps/s")

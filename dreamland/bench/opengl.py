@@ -5,11 +5,11 @@ import time
 
 import numpy as np
 
-from dreamland.jobs import checks
-from dreamland.renderers.atlas import texture_atlas
-from dreamland.renderers.flatten import flatten
-from dreamland.renderers.kernels.layout import TEXTURE_SIZE
-from dreamland.renderers.shots import Shot
+from dreamland.core import checks
+from dreamland.renderers.raster._kernels.layout import TEXTURE_SIZE
+from dreamland.renderers.raster.flatten import flatten
+from dreamland.renderers.raster.shots import Shot
+from dreamland.renderers.scenery.atlas import texture_atlas
 from dreamland.world import meshes
 from dreamland.world.camera import FAR, NEAR
 

@@ -14,8 +14,8 @@ import psutil
 from dreamland.agents import expert_action
 from dreamland.bench.results import Result
 from dreamland.envs.scenarios import TRAIN_MAPS
-from dreamland.envs.simulators.metadrive import find_python
-from dreamland.envs.simulators.process import WorkerProcess
+from dreamland.simulators.metadrive.simulator import STOCK_WORKER, find_python
+from dreamland.simulators.workers.process import WorkerProcess
 
 _ID = "DreamlandDrive-v0"
 _STOCK = "Stock MetaDrive, no camera"
@@ -23,7 +23,7 @@ _FIRST_FRAME = "import gymnasium as gym, dreamland; gym.make('DreamlandDrive-v0'
 
 
 def _stock() -> WorkerProcess:
-    worker = WorkerProcess("stock_metadrive_worker.py", find_python(None))
+    worker = WorkerProcess(STOCK_WORKER, find_python(None))
     worker.call("open", {"num_scenarios": len(TRAIN_MAPS)})
     worker.call("time", 0, [[0.0, 0.0]] * 10)
     return worker

@@ -16,10 +16,10 @@ import shapely
 import xxhash
 
 from dreamland.cities.layout import MAX_SIDE, Layout
-from dreamland.jobs import checks
-from dreamland.jobs.outputs import PathLike, atomic, read_json
-from dreamland.renderers.places import LAWN
-from dreamland.renderers.stage import Stage
+from dreamland.core import checks
+from dreamland.core.outputs import PathLike, atomic, read_json
+from dreamland.renderers.scenery.places import LAWN
+from dreamland.renderers.scenery.stage import Stage
 from dreamland.world import geometry, meshes, scenery
 from dreamland.world.meshes import Texture
 from dreamland.world.scene import Marking, Scene

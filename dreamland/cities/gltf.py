@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from dreamland.cities.city import Asset, City, numbered_pictures
-from dreamland.jobs.outputs import encoded
-from dreamland.renderers import ground
-from dreamland.renderers.atlas import texture_picture
-from dreamland.renderers.kernels import layout as L
-from dreamland.renderers.library import model_library, placed
-from dreamland.renderers.places import FOLIAGE
+from dreamland.core.outputs import encoded
+from dreamland.renderers.raster._kernels import layout as L
+from dreamland.renderers.scenery import ground
+from dreamland.renderers.scenery.atlas import texture_picture
+from dreamland.renderers.scenery.library import model_library, placed
+from dreamland.renderers.scenery.places import FOLIAGE
 from dreamland.world import meshes as M
 from dreamland.world.semantics import SemanticClass
 

@@ -12,9 +12,9 @@ from PIL import Image
 from dreamland.cities.city import Asset, City
 from dreamland.cities.gltf import TO_GLTF
 from dreamland.cities.layout import Area, Building, Layout, check_extent
-from dreamland.jobs import checks
-from dreamland.jobs.outputs import PathLike
-from dreamland.renderers.stage import MAX_TRIANGLES
+from dreamland.core import checks
+from dreamland.core.outputs import PathLike
+from dreamland.renderers.scenery.stage import MAX_TRIANGLES
 from dreamland.world import geometry, meshes
 from dreamland.world.scenery import MAX_PICTURE_SIDE, MAX_PICTURES
 from dreamland.world.semantics import SemanticClass as Kind

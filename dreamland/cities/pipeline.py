@@ -17,9 +17,9 @@ from dreamland.cities.meshing import ground, streets
 from dreamland.cities.meshing.buildings import building_mesh, solids
 from dreamland.cities.painting.critics import Critic, MeasuringCritic
 from dreamland.cities.painting.studio import Studio
-from dreamland.jobs import checks
-from dreamland.jobs.outputs import PathLike
-from dreamland.renderers.prompts import PromptWarning
+from dreamland.core import checks
+from dreamland.core.outputs import PathLike
+from dreamland.renderers.scenery.prompts import PromptWarning
 from dreamland.vlm import Vlm
 from dreamland.world import meshes
 from dreamland.world.scenery import MAX_PICTURES

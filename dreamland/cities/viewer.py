@@ -10,12 +10,12 @@ from urllib.parse import parse_qsl, urlsplit
 
 from dreamland.cities import views
 from dreamland.cities.city import City
-from dreamland.jobs import checks
-from dreamland.jobs.outputs import encoded
+from dreamland.core import checks
+from dreamland.core.outputs import encoded
 from dreamland.renderers.pictures import layers_picture
 from dreamland.renderers.pipeline import Pipeline
-from dreamland.renderers.renderer import CpuRenderer
-from dreamland.renderers.shots import Shot
+from dreamland.renderers.raster.renderer import CpuRenderer
+from dreamland.renderers.raster.shots import Shot
 from dreamland.world.actors import NOBODY
 from dreamland.world.camera import Camera, Mount
 

@@ -13,11 +13,11 @@ from tqdm import trange
 from dreamland.cities.city import City
 from dreamland.cities.layout import Layout
 from dreamland.cities.meshing.streets import carriageways
-from dreamland.jobs.outputs import PathLike, video_writer
+from dreamland.core.outputs import PathLike, video_writer
 from dreamland.renderers import pictures
-from dreamland.renderers.renderer import CpuRenderer
-from dreamland.renderers.shots import Shot
-from dreamland.renderers.stage import Stage
+from dreamland.renderers.raster.renderer import CpuRenderer
+from dreamland.renderers.raster.shots import Shot
+from dreamland.renderers.scenery.stage import Stage
 from dreamland.world import geometry
 from dreamland.world.actors import NOBODY
 from dreamland.world.camera import Camera, looking

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import dreamland
 from dreamland.cli import bench, city, dataset, demo, doctor, evaluate, nav, render, rl, soak, train, video, vqa
-from dreamland.jobs.errors import SimulatorError
+from dreamland.core.errors import SimulatorError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

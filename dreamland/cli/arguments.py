@@ -161,7 +161,7 @@ def driving_options(parsed: argparse.Namespace) -> dict[str, Any]:
 
 def drives(parsed: argparse.Namespace, unseen: bool = False) -> Any:
     """The episodes that `add_drives` asks for. If `unseen`, procedural maps are by default the test split's."""
-    from dreamland.training.drives import Drives
+    from dreamland.datasets.drives import Drives
 
     options = driving_options(parsed)
     if unseen and not parsed.files and not {"scenarios", "start_seed"} & set(options):

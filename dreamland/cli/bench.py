@@ -23,7 +23,7 @@ def run(parsed: argparse.Namespace) -> None:
     import json
 
     from dreamland.bench import cities, drawing, navigation, results, stepping
-    from dreamland.jobs.outputs import write_json
+    from dreamland.core.outputs import write_json
     from dreamland.renderers.devices import resolve_device
     from dreamland.world import Episode
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from dreamland.cli import arguments
-from dreamland.jobs import checks
+from dreamland.core import checks
 
 
 def add_to(commands: arguments.Commands) -> None:
@@ -72,7 +72,7 @@ def _layout(parsed: argparse.Namespace) -> Any:
 
 def _check_out(out: Path, design: Path | None) -> None:
     """A folder is replaced only if it is a city's, and an edited design only by a build from it."""
-    from dreamland.jobs.outputs import read_json
+    from dreamland.core.outputs import read_json
 
     own = [
         name
@@ -97,7 +97,7 @@ def _write(city: Any, parsed: argparse.Namespace) -> None:
     import tempfile
 
     from dreamland.cities import views
-    from dreamland.jobs.outputs import encoded
+    from dreamland.core.outputs import encoded
 
     extras = {"preview.png": encoded(views.preview(city))}
     if not parsed.no_video:
@@ -122,8 +122,8 @@ def run_build(parsed: argparse.Namespace) -> None:
 
     from dreamland.cities import build_city
     from dreamland.cities.painting.critics import MllmCritic
+    from dreamland.datasets.photos import open_photo
     from dreamland.renderers.generators import build
-    from dreamland.training.photos import open_photo
 
     _check_out(parsed.out, parsed.design)
     asks = "mllm" in (parsed.designer, parsed.critic)

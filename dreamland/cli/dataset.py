@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from dreamland.cli import arguments
-from dreamland.jobs import checks
+from dreamland.core import checks
 
 
 def add_to(commands: arguments.Commands) -> None:
@@ -29,8 +29,8 @@ def add_to(commands: arguments.Commands) -> None:
 
 def run(parsed: argparse.Namespace) -> None:
     checks.require("torch", "train")
-    from dreamland.training import judges
-    from dreamland.training.data.collect import Sampling, collect
+    from dreamland.datasets.collect import Sampling, collect
+    from dreamland.evaluation import judges
 
     models = arguments.given(parsed, "segmenter", "depth")
     if (parsed.probe and models) or ((parsed.probe or models) and not parsed.real):

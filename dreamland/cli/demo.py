@@ -27,7 +27,7 @@ def run(parsed: argparse.Namespace) -> None:
 
     from dreamland.agents import expert_action
     from dreamland.renderers.export import write_comparison
-    from dreamland.renderers.prompts import PromptWarning
+    from dreamland.renderers.scenery.prompts import PromptWarning
 
     options = arguments.env_options(parsed)
     scenario, defaults = (0, {}) if "scenarios" in options else (_SCENARIO, {"traffic_density": _TRAFFIC})

@@ -6,7 +6,7 @@ from importlib import metadata
 
 import dreamland
 from dreamland.cli import arguments
-from dreamland.jobs.errors import SimulatorError
+from dreamland.core.errors import SimulatorError
 
 _EXTRAS = {
     "rl": ("stable-baselines3", "tensorboard"),
@@ -39,9 +39,10 @@ def _version(package: str) -> str:
 def run(parsed: argparse.Namespace) -> int:
     from dreamland.envs.drive import DriveOptions
     from dreamland.envs.sidewalk import PointNavOptions
-    from dreamland.envs.simulators import metaurban
-    from dreamland.envs.simulators.metadrive import find_python
-    from dreamland.renderers import devices, weights_file
+    from dreamland.renderers import devices
+    from dreamland.renderers.realtime import weights_file
+    from dreamland.simulators.metadrive.simulator import find_python
+    from dreamland.simulators.metaurban import simulator as metaurban
 
     print(f"Dreamland {dreamland.__version__}, Python {platform.python_version()}")
     print("Base:", ", ".join(map(_version, ("gymnasium", "numba", "numpy", "shapely"))))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from dreamland.cli import arguments
-from dreamland.jobs import checks
+from dreamland.core import checks
 
 
 def add_to(commands: arguments.Commands) -> None:
@@ -32,9 +32,9 @@ def add_to(commands: arguments.Commands) -> None:
 
 def run(parsed: argparse.Namespace) -> None:
     checks.require("torch", "evaluate")
+    from dreamland.evaluation import report, scoring
+    from dreamland.evaluation.panel import Panel
     from dreamland.renderers.devices import resolve_device
-    from dreamland.training.evaluation import report, scoring
-    from dreamland.training.evaluation.panel import Panel
 
     device, photos = resolve_device(parsed.device), scoring.held_out_photos(parsed.photos)
     parsed.out.mkdir(parents=True, exist_ok=True)
@@ -51,9 +51,9 @@ def run(parsed: argparse.Namespace) -> None:
 
 def _run_cities(parsed: argparse.Namespace, renderers: dict[str, Any], photos: list[Path], device: str) -> None:
     from dreamland.cities import load_city
+    from dreamland.evaluation.cities import evaluate_cities
+    from dreamland.evaluation.panel import Panel
     from dreamland.renderers.pipeline import Pipeline
-    from dreamland.training.evaluation.cities import evaluate_cities
-    from dreamland.training.evaluation.panel import Panel
 
     if parsed.ablate or parsed.files or parsed.scenarios or parsed.option:
         raise ValueError("--ablate, --from, --scenarios and -o are for drives, so they do not go with --city.")

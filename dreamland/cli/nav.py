@@ -65,7 +65,7 @@ def _trips(parsed: argparse.Namespace, arenas: dict[str, Any]) -> Any:
 
 def run(parsed: argparse.Namespace) -> None:
     from dreamland.agents.planning import Budget, benchmark, report
-    from dreamland.envs.simulators.arena import arena_of
+    from dreamland.simulators.robot.arena import arena_of
 
     settings = benchmark.Settings(
         budget=Budget(**arguments.given(parsed, "seconds", "iterations")),

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from dreamland.cli import arguments
-from dreamland.jobs import checks
+from dreamland.core import checks
 
 
 def add_to(commands: arguments.Commands) -> None:
@@ -19,7 +19,7 @@ def add_to(commands: arguments.Commands) -> None:
 
 def run(parsed: argparse.Namespace) -> int:
     from dreamland.bench import soak
-    from dreamland.jobs.outputs import write_json
+    from dreamland.core.outputs import write_json
 
     only = parsed.only and [checks.choice("env", name, soak.ENVS) for name in parsed.only]
     report = soak.soak(parsed.steps, parsed.resets, parsed.cycles, parsed.device, only)

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from dreamland.cli import arguments
-from dreamland.jobs import checks
+from dreamland.core import checks
 
 _SHARED = ("steps", "batch", "learning_rate", "seed")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from dreamland.cli import arguments
-from dreamland.jobs import checks
+from dreamland.core import checks
 
 _RECIPE = ("epochs", "batch", "accumulate", "learning_rate", "rank", "tiles", "target", "dtype", "seed")
 

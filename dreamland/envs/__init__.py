@@ -2,11 +2,11 @@
 
 import gymnasium
 
+from dreamland.core.errors import SimulatorError
 from dreamland.envs.city import CityNavEnv, CityNavVectorEnv
 from dreamland.envs.drive import DriveEnv, DriveVectorEnv
 from dreamland.envs.observation import DreamObservation
 from dreamland.envs.sidewalk import PointNavEnv, PointNavVectorEnv, SocialNavEnv, SocialNavVectorEnv
-from dreamland.jobs.errors import SimulatorError
 
 __all__ = [
     "CityNavEnv",

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
+from dreamland.core import checks
 from dreamland.envs.options import WRAPPER_OPTIONS, Options
-from dreamland.envs.simulators.protocol import Simulator
 from dreamland.envs.single import SingleEnv
 from dreamland.envs.vector import BatchEnv
-from dreamland.jobs import checks
+from dreamland.simulators.protocol import Simulator
 
 DIFFICULTIES, ROBOTS = ("easy", "medium", "hard", "mixed"), ("disc", "car")
 MAX_PEDESTRIANS = 1000
@@ -42,8 +42,8 @@ class CityOptions(Options):
                 raise ValueError(f"{name} must be True or False, not {getattr(self, name)!r}.")
 
     def start_simulator(self, stepping: int = 1) -> Simulator:
-        from dreamland.envs.simulators.arena import arena_of
-        from dreamland.envs.simulators.city import CitySimulator
+        from dreamland.simulators.robot.arena import arena_of
+        from dreamland.simulators.robot.simulator import CitySimulator
 
         return CitySimulator(arena_of(0 if self.city is None else self.city), self)
 

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
+from dreamland.core import checks
+from dreamland.core.outputs import PathLike
 from dreamland.envs.options import Options
-from dreamland.envs.simulators.metadrive import MetaDrive
 from dreamland.envs.single import SingleEnv
 from dreamland.envs.vector import BatchEnv
-from dreamland.jobs import checks
-from dreamland.jobs.outputs import PathLike
 from dreamland.renderers.devices import cpu_count
+from dreamland.simulators.metadrive.simulator import MetaDrive
 
 DEFAULT_HORIZON = 1000  # steps; MetaDrive has no limit, so a car that stood still would never finish
 HAZARDS = ("cut-in", "hard-brake", "pedestrian", "random")

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Self
 
+from dreamland.core import checks
+from dreamland.core.outputs import PathLike
 from dreamland.envs.scenarios import Scenarios
-from dreamland.envs.simulators.protocol import Simulator
-from dreamland.jobs import checks
-from dreamland.jobs.outputs import PathLike
-from dreamland.renderers.prompts import parse_prompt
-from dreamland.renderers.stage import BACKGROUNDS
+from dreamland.renderers.scenery.prompts import parse_prompt
+from dreamland.renderers.scenery.stage import BACKGROUNDS
+from dreamland.simulators.protocol import Simulator
 from dreamland.world.camera import Mount
 from dreamland.world.layers import CHANNELS
 

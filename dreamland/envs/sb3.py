@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from dreamland.jobs import checks
+from dreamland.core import checks
 
 checks.require("stable_baselines3", "rl")
 from stable_baselines3.common.vec_env import VecEnv  # noqa: E402

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from dreamland.envs.simulators.scenario_files import find_scenarios
-from dreamland.jobs import checks
-from dreamland.jobs.outputs import PathLike
+from dreamland.core import checks
+from dreamland.core.outputs import PathLike
+from dreamland.simulators.recordings.scenario_files import find_scenarios
 
 TRAIN_MAPS, TEST_MAPS = range(100_000), range(100_000, 101_000)
 _LAST_MAP = 2**31 - 1

@@ -9,9 +9,9 @@ from gymnasium import spaces
 
 from dreamland.envs.options import Options
 from dreamland.envs.session import Run
-from dreamland.envs.simulators.protocol import Simulator
-from dreamland.renderers.renderer import make_renderer
-from dreamland.renderers.shots import Shot
+from dreamland.renderers.raster.renderer import make_renderer
+from dreamland.renderers.raster.shots import Shot
+from dreamland.simulators.protocol import Simulator
 from dreamland.world.camera import FAR, Rig, top_down_mount
 from dreamland.world.layers import CHANNELS, Array, Layers
 from dreamland.world.semantics import SemanticClass

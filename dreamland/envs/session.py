@@ -12,12 +12,12 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.error import ClosedEnvironmentError, ResetNeeded
 
+from dreamland.core import checks
+from dreamland.core.errors import SimulatorError
 from dreamland.envs.options import Options
-from dreamland.envs.simulators.protocol import Frame, Simulator
-from dreamland.jobs import checks
-from dreamland.jobs.errors import SimulatorError
-from dreamland.renderers.prompts import parse_prompt
-from dreamland.renderers.stage import Stage
+from dreamland.renderers.scenery.prompts import parse_prompt
+from dreamland.renderers.scenery.stage import Stage
+from dreamland.simulators.protocol import Frame, Simulator
 from dreamland.world.episode import Episode
 from dreamland.world.layers import CHANNELS, to_numpy
 

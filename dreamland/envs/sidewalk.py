@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+from dreamland.core.outputs import PathLike
 from dreamland.envs.options import Options
-from dreamland.envs.simulators.metaurban import MetaUrban
 from dreamland.envs.single import SingleEnv
 from dreamland.envs.vector import BatchEnv
-from dreamland.jobs.outputs import PathLike
+from dreamland.simulators.metaurban.simulator import MetaUrban
 
 
 @dataclass

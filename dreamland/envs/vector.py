@@ -10,14 +10,14 @@ from gymnasium.utils import seeding
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
+from dreamland.core import checks
+from dreamland.core.errors import SimulatorError
 from dreamland.envs.options import Options
 from dreamland.envs.sensors import Capture, Sensors, Snapshot
 from dreamland.envs.session import Run, Session, checked_action, normal_seed
-from dreamland.envs.simulators.protocol import Simulator
-from dreamland.jobs import checks
-from dreamland.jobs.errors import SimulatorError
 from dreamland.renderers.devices import cpu_count
-from dreamland.renderers.prompts import parse_prompt
+from dreamland.renderers.scenery.prompts import parse_prompt
+from dreamland.simulators.protocol import Simulator
 from dreamland.world.layers import Array, Layers, to_numpy
 
 MAX_ENVS = 1024

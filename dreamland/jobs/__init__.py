@@ -1,1 +1,1 @@
-"""What long jobs share: checked input, pools of workers, atomic outputs, intervals and reports."""
+"""What long jobs share: pools of workers, intervals and reports."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dreamland.jobs import checks
+from dreamland.core import checks
 
 
 @contextmanager

@@ -12,8 +12,8 @@ from itertools import cycle
 from pathlib import Path
 from typing import Any
 
-from dreamland.jobs import checks
-from dreamland.jobs.errors import SimulatorError
+from dreamland.core import checks
+from dreamland.core.errors import SimulatorError
 from dreamland.jobs.pools import Map, Pool, Start, in_order, run_shard
 
 ray = checks.require("ray", "ray")

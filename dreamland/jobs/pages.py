@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dreamland.jobs.outputs import PathLike, atomic, encoded
+from dreamland.core.outputs import PathLike, atomic, encoded
 
 _STYLE = """body { font: 15px/1.5 system-ui, sans-serif; margin: 2em auto; max-width: 80em; padding: 0 1em }
 table { border-collapse: collapse; margin: 1.5em 0 } th, td { padding: .25em .7em; text-align: right }

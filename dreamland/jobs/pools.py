@@ -17,7 +17,7 @@ from typing import Any, Protocol
 
 import psutil
 
-from dreamland.jobs import checks
+from dreamland.core import checks
 
 _KEPT = 2  # workers that a process keeps open: those of two chained maps
 

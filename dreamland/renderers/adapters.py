@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from dreamland.jobs import checks
-from dreamland.jobs.outputs import PathLike, atomic
+from dreamland.core import checks
+from dreamland.core.outputs import PathLike, atomic
 
 VERSION = 1
 MAX_BYTES = 8 * 2**30

@@ -10,8 +10,8 @@ import diskcache
 import numpy as np
 import xxhash
 
-from dreamland.jobs import checks
-from dreamland.jobs.outputs import PathLike
+from dreamland.core import checks
+from dreamland.core.outputs import PathLike
 from dreamland.world.layers import Layers
 
 VERSION = 1

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dreamland.renderers.prompts import Look, episode_look, parse_prompt
+from dreamland.renderers.scenery.prompts import Look, episode_look, parse_prompt
 
 CITIES = {  # by the kind of place
     "town": ("Ghent", "Leipzig", "Kraków", "Dunedin", "Halifax"),

@@ -6,12 +6,12 @@ from typing import Any, Protocol
 import numpy as np
 from scipy import ndimage
 
-from dreamland.jobs import checks
+from dreamland.core import checks
 from dreamland.renderers.captions import caption
 from dreamland.renderers.pipeline import Pipeline
-from dreamland.renderers.renderer import CpuRenderer
-from dreamland.renderers.shots import Shot
-from dreamland.renderers.stage import Stage
+from dreamland.renderers.raster.renderer import CpuRenderer
+from dreamland.renderers.raster.shots import Shot
+from dreamland.renderers.scenery.stage import Stage
 from dreamland.world.actors import Actor, to_table
 from dreamland.world.camera import Mount, Rig
 from dreamland.world.episode import Episode

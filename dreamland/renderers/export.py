@@ -15,16 +15,16 @@ import xxhash
 from PIL import Image
 from tqdm import tqdm
 
-from dreamland.jobs import checks
-from dreamland.jobs.outputs import claim, encoded, video_writer, write_bytes, write_image
+from dreamland.core import checks
+from dreamland.core.outputs import claim, encoded, video_writer, write_bytes, write_image
 from dreamland.jobs.pools import HERE, Pool
 from dreamland.renderers import pictures
 from dreamland.renderers.captions import caption
 from dreamland.renderers.generators import build
-from dreamland.renderers.renderer import CpuRenderer
+from dreamland.renderers.raster.renderer import CpuRenderer
+from dreamland.renderers.raster.shots import Shot
 from dreamland.renderers.replay import Replay, replay
-from dreamland.renderers.shots import Shot
-from dreamland.renderers.stage import Stage
+from dreamland.renderers.scenery.stage import Stage
 from dreamland.world.camera import Rig
 from dreamland.world.episode import Episode
 from dreamland.world.layers import Layers

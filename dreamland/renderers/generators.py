@@ -8,10 +8,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from dreamland.jobs import checks
+from dreamland.core import checks
 from dreamland.renderers.adapters import is_adapter
 from dreamland.renderers.families import FAMILIES
-from dreamland.renderers.weights_file import SHIPPED, read_weights
+from dreamland.renderers.realtime.weights_file import SHIPPED, read_weights
 from dreamland.world.layers import Array, Layers
 
 NAMES = ("realtime", "sim", *FAMILIES)
@@ -98,9 +98,9 @@ def load_generator(renderer: Any, device: str) -> Generator | None:
             "the path of a `dreamland train realtime` or `train generator` run, a dict of options, or a Generator."
         )
     if device == "cpu":
-        from dreamland.renderers.realtime import CpuRealtime
+        from dreamland.renderers.realtime.cpu import CpuRealtime
 
         return CpuRealtime(read_weights(path))
-    from dreamland.renderers.realtime_gpu import CudaRealtime
+    from dreamland.renderers.realtime.gpu import CudaRealtime
 
     return CudaRealtime(read_weights(path), device)

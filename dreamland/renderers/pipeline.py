@@ -8,7 +8,7 @@ import numpy as np
 from dreamland.renderers.cache import choose_cache, frame_key
 from dreamland.renderers.devices import resolve_device
 from dreamland.renderers.generators import Editor, is_embedded, load_editor, load_generator
-from dreamland.renderers.prompts import report_unused
+from dreamland.renderers.scenery.prompts import report_unused
 from dreamland.world.layers import Array, Layers, Preserve, to_numpy
 
 

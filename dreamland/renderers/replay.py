@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from dreamland.renderers.pipeline import Pipeline
-from dreamland.renderers.renderer import make_renderer
-from dreamland.renderers.shots import Shot
-from dreamland.renderers.stage import Stage
+from dreamland.renderers.raster.renderer import make_renderer
+from dreamland.renderers.raster.shots import Shot
+from dreamland.renderers.scenery.stage import Stage
 from dreamland.world.camera import Rig
 from dreamland.world.episode import Episode
 from dreamland.world.layers import Layers, to_numpy

@@ -12,14 +12,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dreamland.jobs import checks
-from dreamland.jobs.outputs import write_json
+from dreamland.core import checks
+from dreamland.core.outputs import write_json
+from dreamland.datasets.shards import Batch, Split
 from dreamland.renderers.adapters import Adapter
 from dreamland.renderers.diffusion import conditions, flux
 from dreamland.renderers.diffusion.fill import instruction
 from dreamland.renderers.diffusion.loading import Loader
 from dreamland.renderers.families import FLUX_DEPTH, FLUX_FILL, PAPER_PIXELS
-from dreamland.training.data.shards import Batch, Split
 from dreamland.training.runs import Run
 
 _VALIDATION_SAMPLES = 64

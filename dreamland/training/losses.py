@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dreamland.renderers.weights_file import GROUP_OF, GROUPS
+from dreamland.renderers.realtime.weights_file import GROUP_OF, GROUPS
 from dreamland.world.semantics import SemanticClass as Kind
 
 

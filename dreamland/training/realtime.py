@@ -10,12 +10,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from dreamland.jobs import checks
-from dreamland.jobs.outputs import write_image
-from dreamland.renderers.network import RealtimeNetwork
-from dreamland.renderers.weights_file import WIDTHS, write_weights
+from dreamland.core import checks
+from dreamland.core.outputs import write_image
+from dreamland.evaluation.features import RESNET, ResNetFeatures, to_tensor
+from dreamland.renderers.realtime.network import RealtimeNetwork
+from dreamland.renderers.realtime.weights_file import WIDTHS, write_weights
 from dreamland.training import losses
-from dreamland.training.features import RESNET, ResNetFeatures, to_tensor
 from dreamland.training.runs import Run
 from dreamland.training.samples import Samples, crops
 from dreamland.world.semantics import SemanticClass

@@ -11,7 +11,7 @@ import torch
 from accelerate import Accelerator
 from tqdm import tqdm
 
-from dreamland.jobs.outputs import CHECKPOINT_SECONDS, atomic
+from dreamland.core.outputs import CHECKPOINT_SECONDS, atomic
 from dreamland.renderers.devices import resolve_device
 
 CHECKPOINT_VERSION = 1

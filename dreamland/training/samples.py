@@ -8,13 +8,13 @@ import numpy as np
 from PIL import Image
 from tqdm import tqdm
 
-from dreamland.renderers.renderer import CpuRenderer
-from dreamland.renderers.shots import Shot
-from dreamland.renderers.stage import Stage
-from dreamland.renderers.weights_file import GROUP_OF, GROUPS
-from dreamland.training.data.shards import Split
-from dreamland.training.features import Probe, ResNetFeatures
-from dreamland.training.photos import Picture, find_photos, read_photo
+from dreamland.datasets.photos import Picture, find_photos, read_photo
+from dreamland.datasets.shards import Split
+from dreamland.evaluation.features import Probe, ResNetFeatures
+from dreamland.renderers.raster.renderer import CpuRenderer
+from dreamland.renderers.raster.shots import Shot
+from dreamland.renderers.realtime.weights_file import GROUP_OF, GROUPS
+from dreamland.renderers.scenery.stage import Stage
 from dreamland.world.camera import Mount, Rig
 from dreamland.world.street import built_in_street
 

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from dreamland.jobs.outputs import PathLike
+from dreamland.core.outputs import PathLike
 
 SMALL, LARGE = "HuggingFaceTB/SmolVLM-256M-Instruct", "OpenGVLab/InternVL3-8B-hf"
 

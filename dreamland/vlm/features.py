@@ -8,7 +8,7 @@ import xxhash
 from cachetools import LRUCache
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 
-from dreamland.jobs.outputs import atomic
+from dreamland.core.outputs import atomic
 
 _MEMORY = 2**30  # bytes
 

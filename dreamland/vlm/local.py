@@ -9,9 +9,9 @@ import numpy as np
 import xxhash
 from PIL import Image
 
-from dreamland.jobs import checks
-from dreamland.jobs.hub import explained
-from dreamland.jobs.outputs import PathLike, read_json
+from dreamland.core import checks
+from dreamland.core.hub import explained
+from dreamland.core.outputs import PathLike, read_json
 
 ADAPTER_RECORD, ADAPTER_VERSION = "dreamland.json", 1
 MAX_TILES = 40

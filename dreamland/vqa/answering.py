@@ -10,9 +10,9 @@ import numpy as np
 from scipy.special import logsumexp
 from tqdm import tqdm
 
-from dreamland.jobs import checks
+from dreamland.core import checks
+from dreamland.datasets.photos import open_photo
 from dreamland.jobs.pools import in_order
-from dreamland.training.photos import open_photo
 from dreamland.vlm import Vlm
 from dreamland.vqa.records import Question, by_picture
 

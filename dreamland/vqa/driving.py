@@ -11,13 +11,14 @@ import numpy as np
 from tqdm import tqdm
 
 from dreamland.agents import expert_action
-from dreamland.envs.simulators.recording import Recording
-from dreamland.jobs import checks, intervals
-from dreamland.jobs.outputs import claim, read_json, write_json
+from dreamland.core import checks
+from dreamland.core.outputs import claim, read_json, write_json
+from dreamland.datasets.drives import DRIVE
+from dreamland.jobs import intervals
 from dreamland.jobs.pages import Table, write_page
-from dreamland.renderers.renderer import CpuRenderer
-from dreamland.renderers.shots import Shot
-from dreamland.training.drives import DRIVE
+from dreamland.renderers.raster.renderer import CpuRenderer
+from dreamland.renderers.raster.shots import Shot
+from dreamland.simulators.recordings.recording import Recording
 from dreamland.vlm import Vlm
 from dreamland.vqa import measures
 from dreamland.vqa.marks import draw_marks

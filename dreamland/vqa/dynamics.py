@@ -2,8 +2,8 @@
 
 from contextlib import closing
 
-from dreamland.envs.simulators.metadrive import MetaDrive
-from dreamland.jobs.outputs import PathLike
+from dreamland.core.outputs import PathLike
+from dreamland.simulators.metadrive.simulator import MetaDrive
 from dreamland.vqa.views import ACTIONS, Manoeuvre, Paths
 
 ASKED = tuple(ACTIONS)[:5]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dreamland.renderers.renderer import CpuRenderer
-from dreamland.renderers.shots import Shot
+from dreamland.renderers.raster.renderer import CpuRenderer
+from dreamland.renderers.raster.shots import Shot
 from dreamland.vqa import measures
 from dreamland.world import actors as A
 from dreamland.world import geometry

@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from dreamland.jobs import checks
-from dreamland.jobs.outputs import claim, read_json, write_bytes, write_json
+from dreamland.core import checks
+from dreamland.core.outputs import claim, read_json, write_bytes, write_json
+from dreamland.datasets.drives import DRIVE, Drives
 from dreamland.jobs.pools import HERE, Map, Pool
 from dreamland.renderers.generators import names_large_model
-from dreamland.training.drives import DRIVE, Drives
 from dreamland.vqa import records, writing
 from dreamland.vqa.balance import Balancer, Choice
 from dreamland.vqa.dynamics import measure_paths

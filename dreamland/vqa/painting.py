@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from dreamland.jobs.outputs import encoded
+from dreamland.core.outputs import encoded
 from dreamland.renderers.pipeline import Pipeline
-from dreamland.renderers.renderer import make_renderer
-from dreamland.renderers.shots import Shot
-from dreamland.renderers.stage import Stage
+from dreamland.renderers.raster.renderer import make_renderer
+from dreamland.renderers.raster.shots import Shot
+from dreamland.renderers.scenery.stage import Stage
 from dreamland.vqa.marks import Mark, draw_marks
 from dreamland.world.camera import Rig
 from dreamland.world.episode import Episode

@@ -11,10 +11,10 @@ import xxhash
 from scipy import ndimage
 from tqdm import tqdm
 
-from dreamland.jobs import checks
-from dreamland.jobs.outputs import claim, write_image
-from dreamland.renderers.weights_file import GROUP_NAMES
-from dreamland.training.photos import find_photos, read_photo
+from dreamland.core import checks
+from dreamland.core.outputs import claim, write_image
+from dreamland.datasets.photos import find_photos, read_photo
+from dreamland.renderers.realtime.weights_file import GROUP_NAMES
 from dreamland.vqa import marks, records, writing
 from dreamland.vqa.balance import Balancer
 from dreamland.vqa.kinds import single

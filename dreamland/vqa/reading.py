@@ -8,8 +8,8 @@ from typing import Any
 
 from tqdm import tqdm
 
-from dreamland.jobs.outputs import PathLike, read_json, read_text
-from dreamland.training.photos import open_photo
+from dreamland.core.outputs import PathLike, read_json, read_text
+from dreamland.datasets.photos import open_photo
 from dreamland.vqa.parsing import parse_answer
 from dreamland.vqa.records import FORMAT, MANIFEST, QUESTIONS, VERSION, Question, inline_options
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from dreamland.core.outputs import claim, write_json
 from dreamland.jobs import intervals
-from dreamland.jobs.outputs import claim, write_json
 from dreamland.jobs.pages import Table, write_page
 from dreamland.vlm import Vlm
 from dreamland.vqa.answering import answer

@@ -5,9 +5,9 @@ import itertools
 import numpy as np
 from scipy import ndimage
 
-from dreamland.renderers.kernels import host, layout
-from dreamland.renderers.renderer import CpuRenderer
-from dreamland.renderers.shots import Shot, describe
+from dreamland.renderers.raster._kernels import host, layout
+from dreamland.renderers.raster.renderer import CpuRenderer
+from dreamland.renderers.raster.shots import Shot, describe
 from dreamland.vqa.views import NOUNS, Sighting
 from dreamland.world import actors as A
 from dreamland.world import geometry

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from dreamland.envs.simulators.scenario_files import find_scenarios
-from dreamland.training.drives import DRIVE, Drives
+from dreamland.datasets.drives import DRIVE, Drives
+from dreamland.simulators.recordings.scenario_files import find_scenarios
 
 _TEST_EVERY = 5  # maps among episode files
 

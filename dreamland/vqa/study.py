@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from dreamland.core.outputs import claim, read_json, write_json
 from dreamland.jobs import intervals
-from dreamland.jobs.outputs import claim, read_json, write_json
 from dreamland.jobs.pages import Table, write_page
 from dreamland.jobs.pools import Pool
 from dreamland.renderers.generators import names_large_model

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import xxhash
 
-from dreamland.renderers.renderer import CpuRenderer
-from dreamland.renderers.shots import Shot
-from dreamland.renderers.stage import Stage
-from dreamland.training.drives import Drives
+from dreamland.datasets.drives import Drives
+from dreamland.renderers.raster.renderer import CpuRenderer
+from dreamland.renderers.raster.shots import Shot
+from dreamland.renderers.scenery.stage import Stage
 from dreamland.vqa import marks
 from dreamland.vqa.extras import with_extras
 from dreamland.vqa.sight import sightings

@@ -11,9 +11,9 @@ import numpy as np
 import peft
 import torch
 
-from dreamland.jobs import checks
-from dreamland.jobs.outputs import refuse_existing, write_json
-from dreamland.training.photos import open_photo
+from dreamland.core import checks
+from dreamland.core.outputs import refuse_existing, write_json
+from dreamland.datasets.photos import open_photo
 from dreamland.training.runs import Run
 from dreamland.vlm.likelihood import token_likelihoods
 from dreamland.vlm.local import ADAPTER_RECORD, ADAPTER_VERSION, LocalVlm

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from dreamland.jobs import checks
-from dreamland.jobs.outputs import atomic, write_bytes, write_json
+from dreamland.core import checks
+from dreamland.core.outputs import atomic, write_bytes, write_json
 from dreamland.jobs.pages import Cards, Table, write_page
 from dreamland.vqa.records import QUESTIONS, Question
 

@@ -10,8 +10,8 @@ from tokenize import TokenError
 import numpy as np
 import shapely
 
-from dreamland.jobs import checks
-from dreamland.jobs.outputs import PathLike, atomic
+from dreamland.core import checks
+from dreamland.core.outputs import PathLike, atomic
 from dreamland.world import actors
 from dreamland.world.scene import Marking, Scene
 from dreamland.world.scenery import MAX_COORDINATE, CityMeshes, prop_arrays, read_props, read_table

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dreamland.jobs import checks
+from dreamland.core import checks
 from dreamland.world.camera import FAR
 from dreamland.world.semantics import BACKGROUND, LAYOUT, PARTICIPANTS, SemanticClass
 

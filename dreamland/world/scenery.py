@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from dreamland.jobs import checks
-from dreamland.jobs.outputs import encoded
+from dreamland.core import checks
+from dreamland.core.outputs import encoded
 from dreamland.world import meshes
 from dreamland.world.semantics import SemanticClass
 

@@ -8,7 +8,7 @@ import torch
 
 from dreamland.cities import build_city, procedural_layout
 from dreamland.cities.designing.rules import colour_name, design_by_rules
-from dreamland.renderers.prompts import PromptWarning
+from dreamland.renderers.scenery.prompts import PromptWarning
 from dreamland.vlm import load_vlm
 
 

@@ -10,7 +10,7 @@ from dreamland.cities.designing.styles import Style
 from dreamland.cities.layout import ROOF_SHAPES
 from dreamland.cities.meshing.buildings import building_mesh, solids
 from dreamland.cities.views import street_camera, street_poses
-from dreamland.renderers.shots import Shot
+from dreamland.renderers.raster.shots import Shot
 from dreamland.world import meshes as M
 from dreamland.world.actors import NOBODY
 from dreamland.world.camera import looking

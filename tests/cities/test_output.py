@@ -19,7 +19,7 @@ from dreamland.cities import import_city, load_city, views
 from dreamland.cities.viewer import Viewer
 from dreamland.cli import main
 from dreamland.renderers.pipeline import Pipeline
-from dreamland.renderers.shots import Shot
+from dreamland.renderers.raster.shots import Shot
 from dreamland.world.actors import NOBODY
 from dreamland.world.camera import looking
 

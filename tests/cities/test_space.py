@@ -7,7 +7,7 @@ from scipy.sparse import csgraph
 from dreamland import SemanticClass as Kind
 from dreamland.cities.space import FreeSpace, field
 from dreamland.cities.space.trips import BANDS, Trips
-from dreamland.renderers.shots import Shot
+from dreamland.renderers.raster.shots import Shot
 from dreamland.world import geometry
 from dreamland.world.actors import NOBODY
 from dreamland.world.camera import looking

@@ -11,8 +11,8 @@ from helpers import assert_same, drive
 from dreamland import Episode, Mount
 from dreamland import SemanticClass as Kind
 from dreamland.envs.scenarios import Scenarios
-from dreamland.renderers.prompts import PromptWarning
 from dreamland.renderers.replay import replay
+from dreamland.renderers.scenery.prompts import PromptWarning
 
 
 @pytest.mark.filterwarnings("ignore:.*different from the unwrapped version")

@@ -13,8 +13,8 @@ import shapely
 
 from dreamland import SemanticClass as Kind
 from dreamland.agents import expert_action
-from dreamland.envs.simulators import metaurban
-from dreamland.envs.simulators.process import WorkerProcess
+from dreamland.simulators.metaurban import simulator as metaurban
+from dreamland.simulators.workers.process import WorkerProcess
 
 MESSAGES = Path(__file__).parents[1] / "samples/metaurban-messages.json.gz"
 SOCIAL = {"map": "S", "spawn_human_num": 6, "channels": ("image", "semantic", "instance", "lidar"), "device": "cpu"}
@@ -77,7 +77,7 @@ def test_recorded_messages_become_frames_and_scores(replayed):
 
 def test_furniture_is_drawn_where_its_box_is():
     from dreamland.cities.space.obstacles import prop_footprints
-    from dreamland.envs.simulators.furniture import furnish
+    from dreamland.simulators.metaurban.furniture import furnish
     from dreamland.world import geometry
 
     for name, size in (("Mailbox", (0.5, 0.6, 1.3)), ("Bench", (1.8, 0.6, 0.85)), ("Building", (8, 8, 11))):

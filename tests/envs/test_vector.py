@@ -7,7 +7,7 @@ import torch
 from helpers import Inverter, assert_same
 
 from dreamland.agents import expert_action
-from dreamland.envs.simulators.metadrive import MetaDrive
+from dreamland.simulators.metadrive.simulator import MetaDrive
 
 SMALL = {"size": (32, 48), "channels": ("image", "depth", "instance"), "horizon": 25, "map": 1}
 ACTIONS = np.array([[0, 0.5], [1, 1]], np.float32)  # the first env runs out of time, and the second may leave the road

@@ -2,8 +2,9 @@ import imageio_ffmpeg
 import numpy as np
 import pytest
 
-from dreamland.jobs import checks, intervals
-from dreamland.jobs.outputs import atomic, video_writer
+from dreamland.core import checks
+from dreamland.core.outputs import atomic, video_writer
+from dreamland.jobs import intervals
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):

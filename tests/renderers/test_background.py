@@ -4,10 +4,10 @@ import shapely
 from helpers import draw, shot, straight_road
 
 from dreamland import SemanticClass as Kind
-from dreamland.renderers.flatten import flatten
-from dreamland.renderers.places import PLACES
-from dreamland.renderers.prompts import VOCABULARY, PromptWarning, choose_look, parse_prompt, report_unused
-from dreamland.renderers.stage import Stage
+from dreamland.renderers.raster.flatten import flatten
+from dreamland.renderers.scenery.places import PLACES
+from dreamland.renderers.scenery.prompts import VOCABULARY, PromptWarning, choose_look, parse_prompt, report_unused
+from dreamland.renderers.scenery.stage import Stage
 from dreamland.world import geometry, meshes
 from dreamland.world.street import built_in_street
 

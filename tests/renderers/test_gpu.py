@@ -37,7 +37,7 @@ def assert_agrees(renderer, shots):
 
 
 def simulate():
-    from dreamland.renderers import gpu
+    from dreamland.renderers.raster import gpu
 
     gpu._CHUNK_PIXELS, gpu._PIXELS_A_QUEUE_ENTRY = 2 * 45 * 78, 60  # two passes, and a queue that overflows
     renderer, shots = gpu.CudaRenderer("cpu"), varied_shots((45, 78), [62])
@@ -58,7 +58,7 @@ def test_the_kernels_compile_for_an_h100(monkeypatch):
     pytest.importorskip("numba_cuda")
     from numba import cuda, typeof
 
-    from dreamland.renderers.gpu import CudaRenderer
+    from dreamland.renderers.raster.gpu import CudaRenderer
 
     monkeypatch.setattr(cuda.dispatcher, "get_current_device", lambda: SimpleNamespace(compute_capability=(9, 0)))
     compiled = []
@@ -77,14 +77,14 @@ def test_the_kernels_compile_for_an_h100(monkeypatch):
 @needs_gpu
 @pytest.mark.parametrize("size", [(144, 256), (577, 1023)])
 def test_the_kernels_agree_on_a_gpu(size):
-    from dreamland.renderers.gpu import CudaRenderer
+    from dreamland.renderers.raster.gpu import CudaRenderer
 
     assert_agrees(CudaRenderer("cuda:0"), varied_shots(size, range(0, 200, 15)))
 
 
 @needs_gpu
 def test_the_generator_agrees_on_a_gpu_and_repeats():
-    from dreamland.renderers.gpu import CudaRenderer
+    from dreamland.renderers.raster.gpu import CudaRenderer
 
     shots, pipeline = varied_shots((144, 256), [0, 50, 100]), Pipeline(device="cuda")
     renderer, texts = CudaRenderer("cuda:0"), ([""] * len(shots), [0] * len(shots))

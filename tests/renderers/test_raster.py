@@ -11,11 +11,11 @@ from helpers import RENDERER, draw, straight_road, street_shots
 
 from dreamland import Mount
 from dreamland import SemanticClass as Kind
-from dreamland.renderers.atlas import texture_atlas
-from dreamland.renderers.flatten import flatten
-from dreamland.renderers.kernels.cpu_raster import depth_and_ids
-from dreamland.renderers.shots import describe
-from dreamland.renderers.stage import Stage
+from dreamland.renderers.raster._kernels.cpu_raster import depth_and_ids
+from dreamland.renderers.raster.flatten import flatten
+from dreamland.renderers.raster.shots import describe
+from dreamland.renderers.scenery.atlas import texture_atlas
+from dreamland.renderers.scenery.stage import Stage
 from dreamland.world import meshes
 from dreamland.world.camera import FAR, NEAR, top_down_mount
 

@@ -5,10 +5,10 @@ import torch
 from helpers import RENDERER, street_shots
 
 from dreamland.renderers.generators import load_generator
-from dreamland.renderers.network import RealtimeNetwork
-from dreamland.renderers.realtime import CpuRealtime
-from dreamland.renderers.realtime_gpu import CudaRealtime
-from dreamland.renderers.weights_file import SHIPPED, read_weights, write_weights
+from dreamland.renderers.realtime.cpu import CpuRealtime
+from dreamland.renderers.realtime.gpu import CudaRealtime
+from dreamland.renderers.realtime.network import RealtimeNetwork
+from dreamland.renderers.realtime.weights_file import SHIPPED, read_weights, write_weights
 
 
 def generate(generator, layers):

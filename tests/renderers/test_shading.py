@@ -10,10 +10,10 @@ from helpers import EGO, RENDERER, draw, shot, straight_road, street_shots
 
 from dreamland import Actor, LightState, Mount
 from dreamland import SemanticClass as Kind
-from dreamland.renderers.flatten import flatten
-from dreamland.renderers.kernels import layout
 from dreamland.renderers.pipeline import Pipeline
-from dreamland.renderers.stage import Stage
+from dreamland.renderers.raster._kernels import layout
+from dreamland.renderers.raster.flatten import flatten
+from dreamland.renderers.scenery.stage import Stage
 from dreamland.world import geometry, meshes
 from dreamland.world.camera import top_down_mount
 

@@ -9,14 +9,14 @@ import torch
 from helpers import RENDERER, street_shots
 
 from dreamland.cli import main
+from dreamland.datasets.collect import Sampling, collect
+from dreamland.datasets.drives import Drives
+from dreamland.datasets.shards import Split
 from dreamland.renderers.adapters import Adapter
 from dreamland.renderers.diffusion import FluxEditor
 from dreamland.renderers.generators import load_generator
 from dreamland.training import runs
-from dreamland.training.data.collect import Sampling, collect
-from dreamland.training.data.shards import Split
 from dreamland.training.diffusion import EditorTrainer, GeneratorTrainer, Recipe, train_stage
-from dreamland.training.drives import Drives
 from dreamland.world.semantics import PALETTE
 from dreamland.world.street import built_in_street
 

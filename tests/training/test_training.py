@@ -12,14 +12,14 @@ from helpers import RENDERER, street_shots
 from PIL import Image
 
 from dreamland.cli import main
+from dreamland.datasets.collect import Sampling, collect
+from dreamland.datasets.drives import Drives
+from dreamland.datasets.photos import Picture, find_photos, read_photo
+from dreamland.datasets.shards import Split
+from dreamland.evaluation.features import Probe, ResNetFeatures, to_tensor
 from dreamland.renderers.generators import load_generator
-from dreamland.renderers.weights_file import GROUP_OF, read_weights
+from dreamland.renderers.realtime.weights_file import GROUP_OF, read_weights
 from dreamland.training import losses, runs
-from dreamland.training.data.collect import Sampling, collect
-from dreamland.training.data.shards import Split
-from dreamland.training.drives import Drives
-from dreamland.training.features import Probe, ResNetFeatures, to_tensor
-from dreamland.training.photos import Picture, find_photos, read_photo
 from dreamland.training.realtime import Recipe, Trainer, train_realtime
 from dreamland.training.samples import Samples
 from dreamland.world.street import built_in_street

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from dreamland import Actor
 from dreamland import SemanticClass as Kind
-from dreamland.renderers.stage import Stage
+from dreamland.renderers.scenery.stage import Stage
 from dreamland.vqa import marks
 from dreamland.vqa.extras import with_extras
 from dreamland.vqa.sight import sightings

@@ -11,7 +11,7 @@ from PIL import Image
 from safetensors.torch import load_file
 
 from dreamland.cli import main
-from dreamland.jobs.errors import ModelError
+from dreamland.core.errors import ModelError
 from dreamland.training import runs
 from dreamland.vlm import default_model, load_vlm
 from dreamland.vlm.likelihood import token_likelihoods

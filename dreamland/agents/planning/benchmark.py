@@ -18,14 +18,14 @@ from dreamland.agents.planning.protocol import Budget, Plan, Planner, Problem
 from dreamland.agents.walking import Follower
 from dreamland.cities import City
 from dreamland.cities.space.trips import ROBOT_RADIUS, ROOMY, Trip
+from dreamland.core import checks
+from dreamland.core.outputs import claim, read_json, write_json
 from dreamland.envs.city import ROBOTS, CityNavEnv
-from dreamland.envs.simulators.arena import Arena
-from dreamland.envs.simulators.city import GOAL_RADIUS
-from dreamland.envs.simulators.robot import DT, TURNING_RADIUS
-from dreamland.jobs import checks
-from dreamland.jobs.outputs import claim, read_json, write_json
 from dreamland.jobs.pools import HERE, Pool
 from dreamland.renderers.export import render_episode
+from dreamland.simulators.robot.arena import Arena
+from dreamland.simulators.robot.body import DT, TURNING_RADIUS
+from dreamland.simulators.robot.simulator import GOAL_RADIUS
 from dreamland.world import geometry
 from dreamland.world.episode import Episode
 

@@ -7,10 +7,10 @@ from typing import Any
 from tqdm import trange
 
 from dreamland.cities.space.trips import BANDS, Trip
+from dreamland.core import checks
+from dreamland.core.outputs import read_json
 from dreamland.envs.scenarios import TEST_MAPS
-from dreamland.envs.simulators.arena import Arena
-from dreamland.jobs import checks
-from dreamland.jobs.outputs import read_json
+from dreamland.simulators.robot.arena import Arena
 
 FORMAT, VERSION = "dreamland-nav-episodes", 1
 MAX_EPISODES, MAX_BYTES = 100_000, 64 * 2**20

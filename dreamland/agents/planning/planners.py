@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from dreamland.agents.planning.protocol import Budget, Plan, Problem
-from dreamland.jobs import checks
+from dreamland.core import checks
 
 checks.require("ompl", "nav")
 from ompl import base, geometric, util  # noqa: E402

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from dreamland.cities.space import MAX_RADIUS, FreeSpace
-from dreamland.jobs import checks
+from dreamland.core import checks
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from dreamland.envs.simulators.arena import Arena
-from dreamland.jobs import checks, intervals
+from dreamland.core import checks
+from dreamland.core.outputs import atomic, write_json
+from dreamland.jobs import intervals
 from dreamland.jobs.charts import chart
-from dreamland.jobs.outputs import atomic, write_json
 from dreamland.jobs.pages import Gallery, Table, write_page
+from dreamland.simulators.robot.arena import Arena
 from dreamland.world import geometry
 
 Row = Mapping[str, Any]

@@ -13,7 +13,7 @@ from dreamland.cities.designing.styles import FACADES, GROUNDS, Design, Style, r
 from dreamland.cities.layout import ROOF_SHAPES, Building, Layout
 from dreamland.cities.meshing.roofs import ALIASES, Frame
 from dreamland.cities.sources.tags import LOW_BUILDINGS
-from dreamland.renderers.prompts import parse_prompt
+from dreamland.renderers.scenery.prompts import parse_prompt
 
 COLOURS = {
     "red": "#985a48",

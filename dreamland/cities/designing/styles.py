@@ -8,8 +8,8 @@ from typing import Any
 from PIL import ImageColor
 
 from dreamland.cities.layout import ROOF_SHAPES
-from dreamland.jobs import checks
-from dreamland.jobs.outputs import PathLike, read_json
+from dreamland.core import checks
+from dreamland.core.outputs import PathLike, read_json
 from dreamland.world.meshes import Texture
 
 FORMAT, VERSION = "dreamland-design", 1

@@ -9,7 +9,7 @@ from shapely import Geometry
 
 from dreamland.cities.designing.styles import GROUND_TEXTURES, Style, rgb
 from dreamland.cities.layout import Layout
-from dreamland.renderers.ground import KERB_HEIGHT
+from dreamland.renderers.scenery.ground import KERB_HEIGHT
 from dreamland.world import geometry, meshes
 from dreamland.world.meshes import Role, Surface, Texture
 from dreamland.world.semantics import SemanticClass as Kind

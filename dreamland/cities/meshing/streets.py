@@ -7,8 +7,8 @@ import shapely
 from shapely import Geometry
 
 from dreamland.cities.layout import Layout, Road
-from dreamland.renderers.library import model_library
-from dreamland.renderers.places import FOLIAGE
+from dreamland.renderers.scenery.library import model_library
+from dreamland.renderers.scenery.places import FOLIAGE
 from dreamland.world import geometry
 from dreamland.world.scene import Marking
 from dreamland.world.scenery import Props, prop_rows

@@ -13,9 +13,9 @@ from PIL import Image
 from dreamland.cities.city import Asset
 from dreamland.cities.painting.projection import Texels, back_project, unwrapped
 from dreamland.cities.painting.studio import Studio
-from dreamland.jobs import checks
-from dreamland.jobs.hub import explained
-from dreamland.jobs.outputs import PathLike, write_image
+from dreamland.core import checks
+from dreamland.core.hub import explained
+from dreamland.core.outputs import PathLike, write_image
 from dreamland.renderers.diffusion.loading import Loader, noise_sources
 from dreamland.renderers.families import FAMILIES
 from dreamland.renderers.pictures import tiled

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 from scipy import ndimage
 
 from dreamland.cities.city import Asset
-from dreamland.jobs import checks
+from dreamland.core import checks
 from dreamland.world import meshes as M
 from dreamland.world.camera import Camera
 

@@ -7,10 +7,10 @@ import numpy as np
 import shapely
 
 from dreamland.cities.city import Asset, numbered_pictures
-from dreamland.renderers.kernels import layout as L
-from dreamland.renderers.renderer import CpuRenderer
-from dreamland.renderers.shots import Shot
-from dreamland.renderers.stage import Scenery, Stage
+from dreamland.renderers.raster._kernels import layout as L
+from dreamland.renderers.raster.renderer import CpuRenderer
+from dreamland.renderers.raster.shots import Shot
+from dreamland.renderers.scenery.stage import Scenery, Stage
 from dreamland.world.actors import NOBODY
 from dreamland.world.camera import Camera, looking
 from dreamland.world.layers import Layers

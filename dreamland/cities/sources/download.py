@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dreamland.cities.layout import Layout
 from dreamland.cities.sources.features import check_bbox, layout_of
 from dreamland.cities.sources.files import geojson_features
-from dreamland.jobs import checks
+from dreamland.core import checks
 
 _KEYS = "building building:part highway railway natural landuse leisure waterway amenity"
 _AROUND_A_POINT = 0.004  # degrees

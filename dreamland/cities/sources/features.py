@@ -12,7 +12,7 @@ from dreamland.cities.layout import Area, Bounds, Layout, Road, Spot, check_exte
 from dreamland.cities.sources import tags as T
 from dreamland.cities.sources.buildings import Outline, buildings_of
 from dreamland.cities.sources.osm import Feature, assemble
-from dreamland.jobs import checks
+from dreamland.core import checks
 from dreamland.world import geometry
 
 OSM_CREDIT = "© OpenStreetMap contributors, ODbL (https://www.openstreetmap.org/copyright)"

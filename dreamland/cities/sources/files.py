@@ -15,7 +15,7 @@ import shapely
 from dreamland.cities.layout import Layout
 from dreamland.cities.sources import osm
 from dreamland.cities.sources.features import OSM_CREDIT, layout_of
-from dreamland.jobs.outputs import PathLike
+from dreamland.core.outputs import PathLike
 
 MAX_BYTES = 256 * 2**20  # unpacked
 _FORMATS = "OSM XML or PBF, Overpass XML or JSON, or GeoJSON, plain or in gzip or bzip2"

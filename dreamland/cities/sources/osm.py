@@ -13,7 +13,7 @@ import shapely
 from shapely import Geometry
 
 from dreamland.cities.layout import Bounds
-from dreamland.jobs import checks
+from dreamland.core import checks
 
 MAX_NODES = 3_000_000
 _ID_BYTES = 20  # about what one takes in XML

@@ -8,7 +8,7 @@ import shapely
 from shapely import Geometry
 
 from dreamland.cities.layout import Area, Building, Layout, Road, Spot, check_extent
-from dreamland.jobs import checks
+from dreamland.core import checks
 from dreamland.world import geometry
 
 _KERB = 3.2  # m from a road's edge to the blocks

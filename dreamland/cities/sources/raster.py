@@ -10,8 +10,8 @@ from shapely import Geometry
 
 from dreamland.cities.layout import Area, Building, Layout, check_extent
 from dreamland.cities.sources.tags import MAX_HEIGHT, STOREY
-from dreamland.jobs import checks
-from dreamland.jobs.outputs import PathLike
+from dreamland.core import checks
+from dreamland.core.outputs import PathLike
 from dreamland.world import geometry
 from dreamland.world.semantics import PALETTE
 from dreamland.world.semantics import SemanticClass as Kind

@@ -5,8 +5,8 @@ import shapely
 
 from dreamland.cities.city import City
 from dreamland.cities.meshing.buildings import solids
-from dreamland.renderers.kernels import layout as L
-from dreamland.renderers.library import model_library, placed
+from dreamland.renderers.raster._kernels import layout as L
+from dreamland.renderers.scenery.library import model_library, placed
 from dreamland.world import geometry, meshes
 
 HEADROOM = 2.0  # m; what starts higher is passed under

@@ -1,6 +1,6 @@
 """The Dreamland paper's stages, on diffusers' pipelines."""
 
-from dreamland.jobs import checks
+from dreamland.core import checks
 
 for _module in ("torch", "diffusers", "transformers", "peft", "accelerate"):
     checks.require(_module, "diffusion")

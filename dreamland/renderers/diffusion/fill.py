@@ -8,8 +8,8 @@ import torch
 from diffusers import FluxFillPipeline
 from torch import Tensor
 
-from dreamland.jobs import checks
-from dreamland.jobs.outputs import PathLike
+from dreamland.core import checks
+from dreamland.core.outputs import PathLike
 from dreamland.renderers import adapters
 from dreamland.renderers.captions import caption
 from dreamland.renderers.diffusion import conditions, flux

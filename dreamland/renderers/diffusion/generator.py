@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dreamland.jobs import checks
-from dreamland.jobs.outputs import PathLike
+from dreamland.core import checks
+from dreamland.core.outputs import PathLike
 from dreamland.renderers import adapters
 from dreamland.renderers.captions import caption
 from dreamland.renderers.diffusion import conditions, flux

@@ -15,10 +15,10 @@ import safetensors
 import torch
 import xxhash
 
-from dreamland.jobs import checks
-from dreamland.jobs.errors import ModelError
-from dreamland.jobs.hub import explained
-from dreamland.jobs.outputs import PathLike
+from dreamland.core import checks
+from dreamland.core.errors import ModelError
+from dreamland.core.hub import explained
+from dreamland.core.outputs import PathLike
 from dreamland.renderers.devices import resolve_device
 from dreamland.renderers.families import FLUX_DEPTH, FLUX_FILL
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from diffusers import Cosmos2_5_TransferPipeline, CosmosControlNetModel
 
-from dreamland.jobs import checks
-from dreamland.jobs.outputs import PathLike
+from dreamland.core import checks
+from dreamland.core.outputs import PathLike
 from dreamland.renderers.diffusion import conditions
 from dreamland.renderers.diffusion.loading import Loader, noise_sources
 from dreamland.world.layers import Layers

@@ -9,13 +9,13 @@ from diffusers import FluxControlPipeline
 from helpers import RENDERER, street_shots
 from PIL import Image
 
-from dreamland.jobs.errors import ModelError
+from dreamland.core.errors import ModelError
 from dreamland.renderers.captions import CITIES, WEATHERS, caption
 from dreamland.renderers.diffusion import DiffusionGenerator, conditions, loading
 from dreamland.renderers.families import FAMILIES
 from dreamland.renderers.generators import load_generator
 from dreamland.renderers.pipeline import Pipeline
-from dreamland.renderers.prompts import VOCABULARY, episode_look
+from dreamland.renderers.scenery.prompts import VOCABULARY, episode_look
 
 SIZE = (32, 48)
 

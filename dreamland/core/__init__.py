@@ -1,0 +1,1 @@
+"""What every package needs: checks of input, errors, and files that are written whole."""

@@ -1,1 +1,0 @@
-"""Scripts that may run in another interpreter. Nothing here imports `dreamland`."""

@@ -1,0 +1,1 @@
+"""Drawing scenery and actors as layers, on a CPU or a GPU."""

@@ -1,0 +1,1 @@
+"""What is drawn: the ground, the background, models, textures and light."""

@@ -1,0 +1,1 @@
+"""Driving on MetaDrive's procedural roads and on recorded drives."""

@@ -1,0 +1,1 @@
+"""Scripts that run in the simulator's interpreter. Nothing here imports `dreamland`."""

@@ -1,0 +1,1 @@
+"""MetaUrban's sidewalks."""

@@ -1,0 +1,1 @@
+"""Recorded drives in ScenarioNet's format."""

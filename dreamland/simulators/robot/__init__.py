@@ -1,0 +1,1 @@
+"""A wheeled robot in a city, in PyBullet."""

@@ -1,0 +1,125 @@
+"""A two-wheeled robot among walls and people, in PyBullet."""
+
+import math
+import weakref
+
+import numpy as np
+
+from dreamland.cities.space.trips import ROBOT_RADIUS
+from dreamland.core import checks
+
+bullet = checks.require("pybullet", "nav")
+
+DT, HEIGHT = 0.1, 0.9  # s, m
+TOP_SPEED, TOP_TURN = 2.0, 2.0  # m/s, rad/s
+TURNING_RADIUS = 1.5  # m, of the car
+PERSON_RADIUS = 0.25  # m
+_SUBSTEPS = 5
+_WHEEL, _HALF_TRACK, _MASS, _TORQUE = 0.12, 0.22, 30.0, 8.0  # m, m, kg, N·m
+_CENTRE = 0.12  # m; the height of the centre of mass, on the axle, so that braking does not tip it
+_WALLS_A_BODY = 8000  # PyBullet limits a mesh's size
+_NEAREST_PEOPLE = 6  # get bodies; no more fit around the robot
+_TOUCH = 0.002  # m
+_AWAY = (0.0, 0.0, -50.0)
+_LEVEL = (0.0, 0.0, 0.0, 1.0)
+
+
+class Robot:
+    """Its own physics world, which holds `walls` (N, 2, 2).
+
+    Attributes:
+        pose: x, y and heading.
+        speed, turn: forwards in m/s, and to the left in rad/s.
+    """
+
+    def __init__(self, walls: np.ndarray) -> None:
+        self.client = client = bullet.connect(bullet.DIRECT)
+        if client < 0:
+            raise ValueError("PyBullet has no more worlds to give this process. Close some envs.")
+        self.close = weakref.finalize(self, bullet.disconnect, client)
+        self._on = on = {"physicsClientId": client}
+        bullet.setGravity(0, 0, -9.81, **on)
+        bullet.setPhysicsEngineParameter(DT / _SUBSTEPS, numSolverIterations=12, deterministicOverlappingPairs=1, **on)
+        self._ground = self._fixed(bullet.createCollisionShape(bullet.GEOM_PLANE, **on), 1.0)
+        self.walls = []  # their bodies
+        for first in range(0, len(walls), _WALLS_A_BODY):
+            ends = walls[first : first + _WALLS_A_BODY, [0, 1, 1, 0]]
+            points = np.concatenate([ends, np.broadcast_to([[-1], [-1], [3], [3]], (len(ends), 4, 1))], axis=-1)
+            indices = 4 * np.arange(len(ends))[:, None] + (0, 1, 2, 0, 2, 3)
+            mesh = {"vertices": points.reshape(-1, 3).tolist(), "indices": indices.ravel().tolist()}
+            self.walls.append(self._fixed(bullet.createCollisionShape(bullet.GEOM_MESH, **mesh, **on), 0.05))
+        self._person = bullet.createCollisionShape(bullet.GEOM_CYLINDER, radius=PERSON_RADIUS, height=1.7, **on)
+        # The body, and two smooth casters that keep it level.
+        self._chassis = bullet.createCollisionShapeArray(
+            [bullet.GEOM_CYLINDER, bullet.GEOM_SPHERE, bullet.GEOM_SPHERE],
+            radii=[ROBOT_RADIUS, 0.05, 0.05],
+            lengths=[HEIGHT - 0.1, 0, 0],
+            collisionFramePositions=[
+                (0, 0, HEIGHT / 2 + 0.05 - _CENTRE),
+                *((x, 0, 0.051 - _CENTRE) for x in (0.27, -0.27)),
+            ],
+            **on,
+        )
+        self._wheel = bullet.createCollisionShape(bullet.GEOM_SPHERE, radius=_WHEEL, **on)
+        self._people: list[int] = []
+        self._body = -1
+
+    def _fixed(self, shape: int, friction: float) -> int:
+        body = bullet.createMultiBody(0, shape, basePosition=(0, 0, 0), useMaximalCoordinates=True, **self._on)
+        bullet.changeDynamics(body, -1, lateralFriction=friction, **self._on)
+        return body
+
+    def reset(self, x: float, y: float, heading: float) -> None:
+        """All that moves is made anew, since Bullet's remembered contacts would carry over from the last episode."""
+        for body in self._people + [self._body] * (self._body >= 0):
+            bullet.removeBody(body, **self._on)
+        self._people, self._shown = [], 0
+        self._body = bullet.createMultiBody(
+            _MASS,
+            self._chassis,
+            basePosition=(x, y, _CENTRE),
+            baseOrientation=(0, 0, math.sin(heading / 2), math.cos(heading / 2)),
+            linkMasses=[2, 2],
+            linkCollisionShapeIndices=[self._wheel] * 2,
+            linkVisualShapeIndices=[-1, -1],
+            linkPositions=[(0, side * _HALF_TRACK, _WHEEL - _CENTRE) for side in (1, -1)],
+            linkOrientations=[_LEVEL] * 2,
+            linkInertialFramePositions=[(0, 0, 0)] * 2,
+            linkInertialFrameOrientations=[_LEVEL] * 2,
+            linkParentIndices=[0, 0],
+            linkJointTypes=[bullet.JOINT_REVOLUTE] * 2,
+            linkJointAxis=[(0, 1, 0)] * 2,
+            **self._on,
+        )
+        calm = {"linearDamping": 0, "angularDamping": 0, **self._on}
+        bullet.changeDynamics(self._body, -1, lateralFriction=0, localInertiaDiagonal=(3, 3, 1.5), **calm)
+        for wheel in (0, 1):
+            bullet.changeDynamics(self._body, wheel, lateralFriction=1.5, **self._on)
+        self.pose, self.speed, self.turn = (x, y, heading), 0.0, 0.0
+
+    def show(self, people: np.ndarray) -> None:
+        """Put solid bodies at points (N, 2), the nearest first."""
+        points = [(x, y, 0.85) for x, y in people[:_NEAREST_PEOPLE].tolist()]
+        self._people += [self._fixed(self._person, 0.05) for _ in points[len(self._people) :]]
+        for body, point in zip(self._people, points + [_AWAY] * (self._shown - len(points)), strict=False):
+            bullet.resetBasePositionAndOrientation(body, point, _LEVEL, **self._on)
+        self._shown = len(points)
+
+    def step(self, speed: float, turn: float, near: bool) -> tuple[bool, bool]:
+        """Ask the motors for a motion. Returns whether it touched a wall and a person, which it does only if `near`."""
+        client, body, touched = self.client, self._body, set()
+        spins = [(speed - side * turn * _HALF_TRACK) / _WHEEL for side in (1, -1)]
+        bullet.setJointMotorControlArray(
+            body, (0, 1), bullet.VELOCITY_CONTROL, targetVelocities=spins, forces=(_TORQUE,) * 2, physicsClientId=client
+        )
+        for _ in range(_SUBSTEPS):
+            bullet.stepSimulation(client)
+            if near:
+                touched |= {
+                    point[2] for point in bullet.getContactPoints(body, physicsClientId=client) if point[8] < _TOUCH
+                }
+        (x, y, _), (a, b, c, w) = bullet.getBasePositionAndOrientation(body, client)
+        (along_x, along_y, _), (_, _, self.turn) = bullet.getBaseVelocity(body, client)
+        heading = math.atan2(2 * (w * c + a * b), 1 - 2 * (b * b + c * c))
+        self.pose, self.speed = (x, y, heading), along_x * math.cos(heading) + along_y * math.sin(heading)
+        return bool(touched - {self._ground, *self._people}), bool(touched.intersection(self._people))

@@ -1,0 +1,91 @@
+"""People who walk the sidewalks around a trip, and avoid one another and the robot by ORCA."""
+
+import numpy as np
+
+from dreamland.cities.space import field as F
+from dreamland.cities.space.trips import ROBOT_RADIUS
+from dreamland.core import checks
+from dreamland.simulators.robot.arena import Arena
+from dreamland.simulators.robot.body import DT, PERSON_RADIUS
+from dreamland.world import actors as A
+from dreamland.world import geometry
+from dreamland.world.semantics import SemanticClass
+
+_AROUND = 25.0  # m from the trip within which people walk, if that has room for them
+_ROOM = 12.0  # m² of walkway for each person
+_BERTH = 0.1  # m that each keeps free beyond the body
+_ARRIVED = 0.6  # m from a waypoint
+
+
+class Crowd:
+    def __init__(self, arena: Arena, count: int, route: np.ndarray, rng: np.random.Generator) -> None:
+        self._field, self._mesh, self._rng = arena.space.field, arena.walkways, rng
+        self._region = self._near(route, count)
+        self.positions = self._spread(count, route[0])
+        self._pace, self._headings = rng.uniform(0.9, 1.5, count), rng.uniform(-np.pi, np.pi, count)
+        self._ways: list[list[np.ndarray]] = [[] for _ in range(count)]  # each one's waypoints, the next last
+        self._targets, self._velocities = self.positions.copy(), np.zeros((count, 2))
+        self._patience = np.zeros(count)  # s until each gives up on its waypoint
+        self._table = np.tile([0, SemanticClass.PEDESTRIAN, 0, 0, 0, 0, 0.7, 0.7, 0, 0, 0], (count, 1)).astype(float)
+        self._table[:, A.ID], self._table[:, A.HEIGHT] = np.arange(count) + 2, rng.uniform(1.55, 1.9, count)
+        self._table[:, A.Z] = self._table[:, A.HEIGHT] / 2
+        self._orca = orca = checks.require("pyrvo", "nav").RVOSimulator()
+        orca.set_time_step(DT)
+        # Range, neighbours, and seconds ahead for agents and for obstacles; then the radius and the top speed.
+        for position, pace in zip(self.positions.tolist(), self._pace.tolist(), strict=True):
+            orca.add_agent(position, 6.0, 8, 2.5, 1.0, PERSON_RADIUS + _BERTH, pace + 0.4)
+        # ORCA trusts the robot with half of each dodge, which it may not make, so it is given a wide berth.
+        self._robot = orca.add_agent(route[0].tolist(), 0.0, 0, 2.5, 1.0, ROBOT_RADIUS + 0.45, 0.0)
+
+    def _near(self, route: np.ndarray, count: int) -> np.ndarray:
+        stations = geometry.points_along(route, np.arange(0, geometry.arc_lengths(route)[-1] + _AROUND, _AROUND))
+        for doubling in range(10):
+            found = self._mesh.centres.query_ball_point(stations, _AROUND * 2**doubling)
+            region = np.unique(np.concatenate(found)).astype(int)
+            if self._mesh.areas[region].sum() >= _ROOM * count:
+                return region
+        raise ValueError(f"The city's sidewalks have room for {self._mesh.areas.sum() // _ROOM:.0f} pedestrians.")
+
+    def _spread(self, count: int, start: np.ndarray) -> np.ndarray:
+        points = np.tile(start, (count + 1, 1))
+        for number in range(1, count + 1):
+            while np.hypot(*(points[:number] - points[number]).T).min() < 1.2:
+                points[number] = self._mesh.sample(self._rng, self._region)
+        return points[1:]
+
+    def _advance(self, number: int) -> None:
+        """Aim someone at their next waypoint, on a new errand if need be."""
+        mesh, way = self._mesh, self._ways[number]
+        if not way or self._patience[number] < 0:
+            here = mesh.nearest(self.positions[number])
+            among = self._region[mesh.parts[self._region] == mesh.parts[mesh.locate(here)]]
+            path = mesh.shortest(here, mesh.sample(self._rng, among)) if len(among) else None
+            way[:] = [here] if path is None else list(path[:0:-1])
+        self._targets[number] = way.pop()
+        self._patience[number] = 4 + 2 * np.hypot(*(self._targets[number] - self.positions[number]))
+
+    def step(self, robot: tuple[float, float], velocity: tuple[float, float]) -> None:
+        self._patience -= DT
+        arrived = np.hypot(*(self._targets - self.positions).T) < _ARRIVED
+        for number in np.flatnonzero(arrived | (self._patience < 0)).tolist():
+            self._advance(number)
+        way, orca = self._targets - self.positions, self._orca
+        wanted = way * (self._pace / np.maximum(np.hypot(*way.T), _ARRIVED))[:, None]
+        wanted += self._rng.normal(0, 0.05, wanted.shape)  # or two who meet head on would both stop
+        for number, (position, preferred) in enumerate(zip(self.positions.tolist(), wanted.tolist(), strict=True)):
+            orca.set_agent_position(number, position)
+            orca.set_agent_pref_velocity(number, preferred)
+        orca.set_agent_position(self._robot, robot)
+        orca.set_agent_velocity(self._robot, velocity)
+        orca.do_step()
+        moved = self.positions + DT * np.array([orca.get_agent_velocity(n).to_tuple() for n in range(len(way))])
+        F.push_out(self._field, moved, PERSON_RADIUS)  # ORCA's own obstacles take too long to set up for each episode
+        self._velocities, self.positions = (moved - self.positions) / DT, moved
+        facing = geometry.directions(self._headings) + 0.5 * self._velocities
+        self._headings = geometry.headings(facing)
+
+    def table(self) -> np.ndarray:
+        table = self._table.copy()
+        table[:, A.X : A.Z], table[:, A.HEADING] = self.positions, self._headings
+        table[:, A.SPEED] = np.hypot(*self._velocities.T)
+        return table

@@ -1,0 +1,1 @@
+"""Running a simulator in a process of its own."""
