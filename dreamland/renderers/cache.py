@@ -3,7 +3,6 @@
 import sqlite3
 import warnings
 from pathlib import Path
-from typing import Any
 
 import cachetools
 import diskcache
@@ -30,10 +29,10 @@ def frame_key(fingerprint: str, layers: Layers, preserved: np.ndarray, prompt: s
 class _RowsOnly(diskcache.Disk):
     """Values are bytes in the database's rows. Whatever a row says, nothing is unpickled and no other file touched."""
 
-    def store(self, value: bytes, read: bool, key: Any = None) -> tuple:
+    def store(self, value: bytes, read: bool, key: object = None) -> tuple:
         return 0, diskcache.core.MODE_RAW, None, value
 
-    def fetch(self, mode: int, filename: str, value: Any, read: bool) -> bytes:
+    def fetch(self, mode: int, filename: str, value: object, read: bool) -> bytes:
         return value if isinstance(value, bytes) else b""
 
     def remove(self, file_path: str) -> None:
@@ -52,7 +51,8 @@ class FrameCache:
     def __init__(
         self, folder: PathLike | None = None, memory_bytes: int = 256 * 2**20, disk_bytes: int = 8 * 2**30
     ) -> None:
-        self.hits = self.misses = 0
+        self.hits = 0
+        self.misses = 0
         self._settings = (
             folder,
             checks.integer("memory_bytes", memory_bytes, 0),
@@ -72,7 +72,7 @@ class FrameCache:
             except (*_DISK_ERRORS, TypeError, ValueError) as error:
                 self._complain(error)
 
-    def __deepcopy__(self, _: Any) -> "FrameCache":
+    def __deepcopy__(self, memo: dict) -> "FrameCache":
         return self  # Gymnasium copies an env's keywords into its spec
 
     def __reduce__(self) -> tuple:
@@ -85,6 +85,7 @@ class FrameCache:
             warnings.warn(f"{message} If the disk is not full, delete that folder.", stacklevel=2)
 
     def get(self, key: bytes) -> bytes | None:
+        """The pixels kept under a `frame_key`, or None if they are absent or damaged."""
         pixels = self._memory.get(key)
         if pixels is None and self._disk is not None:
             try:
@@ -92,8 +93,10 @@ class FrameCache:
             except _DISK_ERRORS as error:
                 self._complain(error)
                 return None
-            if entry[:_DIGEST_BYTES] == xxhash.xxh3_128_digest(key + entry[_DIGEST_BYTES:]):
-                pixels = entry[_DIGEST_BYTES:]
+            digest = entry[:_DIGEST_BYTES]
+            stored = entry[_DIGEST_BYTES:]
+            if digest == xxhash.xxh3_128_digest(key + stored):
+                pixels = stored
                 self._remember(key, pixels)
         return pixels
 
@@ -102,6 +105,7 @@ class FrameCache:
             self._memory[key] = pixels
 
     def put(self, key: bytes, pixels: bytes) -> None:
+        """Keep a frame's pixels in both tiers."""
         self._remember(key, pixels)
         if self._disk is not None:
             try:
@@ -115,12 +119,17 @@ class FrameCache:
             self._disk.close()
 
 
-def choose_cache(cache: Any, slow: bool) -> FrameCache:
-    """The cache that `cache=` names."""
+CacheChoice = FrameCache | PathLike | bool | None
+
+
+def choose_cache(cache: CacheChoice, slow: bool) -> FrameCache:
+    """The cache that `cache=` names. None means one in memory if the generator is `slow`."""
     if isinstance(cache, FrameCache):
         return cache
-    if cache is None or isinstance(cache, bool):
-        return FrameCache() if (slow if cache is None else cache) else FrameCache(memory_bytes=0)
+    if cache is None:
+        cache = slow
+    if isinstance(cache, bool):
+        return FrameCache() if cache else FrameCache(memory_bytes=0)
     if not isinstance(cache, str | Path) or not cache:
         raise ValueError(f"cache must be a folder, True, False, None or a FrameCache, not {cache!r}.")
     return FrameCache(cache)

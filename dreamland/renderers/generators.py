@@ -1,24 +1,26 @@
-"""The protocols of stages 2 and 3, and what `editor=` and `renderer=` can name."""
+"""The protocols of editors and generators, and what `editor=` and `renderer=` can name."""
 
 import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from dreamland.core import checks
+from dreamland.core.outputs import PathLike
 from dreamland.renderers.adapters import is_adapter
 from dreamland.renderers.families import FAMILIES
-from dreamland.renderers.realtime.weights_file import SHIPPED, read_weights
+from dreamland.renderers.realtime.weights_file import SHIPPED, Weights, read_weights
 from dreamland.world.layers import Array, Layers
 
 NAMES = ("realtime", "sim", *FAMILIES)
 
 
 class Editor(Protocol):
-    """Stage 2 in pixels. The embedded editor works in 3D instead, before the layers are drawn.
+    """Changes the background in pixels. The embedded editor works in 3D instead, before the layers are drawn.
 
     If it has a `fingerprint`, as a generator does, a hit in the cache saves its work too.
     """
@@ -28,6 +30,8 @@ class Editor(Protocol):
 
 
 class Generator(Protocol):
+    """Repaints frames."""
+
     fingerprint: str  # differs whenever the weights or a setting that affects the pixels does
     slow: bool  # whether it is worth caching by default
 
@@ -38,69 +42,98 @@ class Generator(Protocol):
         """
 
 
-def is_embedded(generator: Generator | None) -> bool:
-    """Whether it is "sim" or a real-time network, which read the shaded image and not the prompt."""
-    return generator is None or getattr(generator, "embedded", False)
+Options = Mapping[str, Any]  # the keywords of a diffusion model's class
+RendererChoice = PathLike | Options | Generator
+EditorChoice = PathLike | Options | Editor | None
+Model = TypeVar("Model")
 
 
-def names_large_model(renderer: Any) -> bool:
-    """Whether `renderer=` is a diffusion model or the user's own, which is known without loading it."""
+def names_large_model(renderer: RendererChoice) -> bool:
+    """Whether `renderer=` is a diffusion model or the user's own, which is known without loading it.
+
+    The others are "sim" and the real-time networks, which read the shaded image and not the prompt.
+    """
     if isinstance(renderer, str | os.PathLike):
         return renderer in FAMILIES or (renderer not in NAMES and is_adapter(renderer, "generator"))
-    return isinstance(renderer, Mapping) or not is_embedded(renderer)
+    return not getattr(renderer, "embedded", False)
 
 
-def build(kind: Callable[..., Any], options: Mapping[str, Any], device: str) -> Any:
-    """Make a diffusion stage from a user's dict."""
+def is_slow(renderer: RendererChoice) -> bool:
+    """Whether the frames of `renderer=` are worth caching by default, which is known without loading it."""
+    return bool(getattr(renderer, "slow", names_large_model(renderer)))
+
+
+def build(kind: Callable[..., Model], options: Options, device: str) -> Model:
+    """Make a diffusion model from a user's dict, whose own "device" comes before `device`."""
     for name in options:
         checks.choice(f"option of {kind.__name__}", name, inspect.signature(kind).parameters)
     return kind(**{"device": device, **options})
 
 
-def load_editor(editor: Any, device: str) -> Editor | None:
-    """The editor that `editor=` names."""
+def _as_given(model: Model, device: str) -> Model:
+    return model
+
+
+def _load_diffusion_editor(options: Options, device: str) -> Editor:
+    from dreamland.renderers.diffusion import FluxEditor
+
+    return build(FluxEditor, options, device)
+
+
+def _load_diffusion_generator(options: Options, device: str) -> Generator:
+    from dreamland.renderers.diffusion import DiffusionGenerator
+
+    return build(DiffusionGenerator, options, device)
+
+
+def _load_realtime(weights: Weights, device: str) -> Generator:
+    if device == "cpu":
+        from dreamland.renderers.realtime.cpu import CpuRealtime
+
+        return CpuRealtime(weights)
+    from dreamland.renderers.realtime.gpu import CudaRealtime
+
+    return CudaRealtime(weights, device)
+
+
+def editor_loader(editor: EditorChoice) -> Callable[[str], Editor | None]:
+    """Check `editor=`, and return a function that loads it onto a resolved device."""
     if editor is None or hasattr(editor, "edit"):
-        return editor
+        return partial(_as_given, editor)
     options = editor if isinstance(editor, Mapping) else {"checkpoint": editor}
     if not isinstance(options.get("checkpoint"), str | os.PathLike):
         raise ValueError(
             "editor must be the path of a `dreamland train editor` run, a dict with that as 'checkpoint', or an "
             f"object with an `edit` method, not {editor!r}."
         )
-    from dreamland.renderers.diffusion import FluxEditor
-
-    return build(FluxEditor, options, device)
+    return partial(_load_diffusion_editor, options)
 
 
-def load_generator(renderer: Any, device: str) -> Generator | None:
-    """The generator that `renderer=` names, or None for "sim"."""
+def generator_loader(renderer: RendererChoice) -> Callable[[str], Generator | None]:
+    """Check `renderer=`, and return a function that loads it onto a resolved device. "sim" loads as None."""
     if hasattr(renderer, "generate"):
         if not (isinstance(getattr(renderer, "fingerprint", None), str) and hasattr(renderer, "slow")):
             raise ValueError("A generator needs a `fingerprint` string and a `slow` flag beside its `generate` method.")
-        return renderer
-    if renderer == "sim":
-        return None
-    if isinstance(renderer, str) and renderer in FAMILIES:
-        renderer = {"name": renderer}
-    elif isinstance(renderer, str | os.PathLike) and renderer != "realtime" and is_adapter(renderer, "generator"):
-        renderer = {"checkpoint": renderer}
+        return partial(_as_given, renderer)
     if isinstance(renderer, Mapping):
-        from dreamland.renderers.diffusion import DiffusionGenerator
-
-        return build(DiffusionGenerator, renderer, device)
+        return partial(_load_diffusion_generator, renderer)
+    if renderer == "sim":
+        return partial(_as_given, None)
     if renderer == "realtime":
-        path = SHIPPED
-    elif isinstance(renderer, str | os.PathLike) and renderer and Path(renderer).exists():
-        path = Path(renderer) / SHIPPED.name if Path(renderer).is_dir() else Path(renderer)
-    else:
+        return partial(_load_realtime, read_weights(SHIPPED))
+    if isinstance(renderer, str) and renderer in FAMILIES:
+        return partial(_load_diffusion_generator, {"name": renderer})
+    if not (isinstance(renderer, str | os.PathLike) and renderer and Path(renderer).exists()):
         raise ValueError(
             f"Unknown renderer {renderer!r}.{checks.suggestion(renderer, NAMES)} Valid choices: {', '.join(NAMES)}, "
             "the path of a `dreamland train realtime` or `train generator` run, a dict of options, or a Generator."
         )
-    if device == "cpu":
-        from dreamland.renderers.realtime.cpu import CpuRealtime
+    path = Path(renderer)
+    if is_adapter(path, "generator"):
+        return partial(_load_diffusion_generator, {"checkpoint": path})
+    return partial(_load_realtime, read_weights(path / SHIPPED.name if path.is_dir() else path))
 
-        return CpuRealtime(read_weights(path))
-    from dreamland.renderers.realtime.gpu import CudaRealtime
 
-    return CudaRealtime(read_weights(path), device)
+def load_generator(renderer: RendererChoice, device: str) -> Generator | None:
+    """The generator that `renderer=` names, on "cpu" or "cuda:N", or None for "sim"."""
+    return generator_loader(renderer)(device)
