@@ -10,7 +10,7 @@ import shapely
 from dreamland import Actor, Mount, Scene, SemanticClass
 from dreamland.agents import expert_action
 from dreamland.renderers.raster.renderer import CpuRenderer
-from dreamland.renderers.raster.shots import Shot
+from dreamland.renderers.raster.shots import ego_shots
 from dreamland.renderers.scenery.stage import Stage
 from dreamland.world import Marking
 from dreamland.world.actors import to_table
@@ -32,7 +32,7 @@ def straight_road(**parts):
 
 def shot(stage, actors=(), mount=None, size=(144, 256), ego=EGO):
     table = to_table([ego, *actors])
-    return Shot(stage, table, Rig(mount or Mount(), size).place(table[0])[0])
+    return ego_shots(stage, table, Rig(mount or Mount(), size))[0]
 
 
 def draw(*arguments, **keywords):
@@ -42,7 +42,7 @@ def draw(*arguments, **keywords):
 def street_shots(prompt, frames, size=(144, 256), seed=0, mount=None):
     episode = built_in_street(seed, max(frames) + 1, prompt)
     stage, rig = Stage.of(episode), Rig(mount or Mount(), size)
-    return [Shot(stage, episode.frames[n], rig.place(episode.frames[n][0])[0]) for n in frames]
+    return [ego_shots(stage, episode.frames[n], rig)[0] for n in frames]
 
 
 def drive(env, steps):

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from dreamland.envs.session import Run
-from dreamland.world import actors as A
 from dreamland.world import geometry
+from dreamland.world.actors import footprint_sizes, xy
 from dreamland.world.semantics import SemanticClass
 
 _CRUISE = 8.5  # m/s
@@ -24,9 +24,7 @@ def _progress(run: Run, route: np.ndarray) -> float:
     """How far along the route the ego is. The search is local, since a route may pass near itself."""
     length = geometry.arc_lengths(route)[-1]
     candidates = np.clip(run.frame.info["route_completion"] * length + _SEARCH, 0, length)
-    return candidates[
-        np.argmin(np.hypot(*(geometry.points_along(route, candidates) - run.frame.actors[0, A.X : A.Z]).T))
-    ]
+    return candidates[np.argmin(np.hypot(*(geometry.points_along(route, candidates) - xy(run.frame.actors[0])).T))]
 
 
 def _discs(centres: np.ndarray, heading: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -38,23 +36,19 @@ def _discs(centres: np.ndarray, heading: np.ndarray, sizes: np.ndarray) -> np.nd
 def _forecast(run: Run) -> tuple[np.ndarray, np.ndarray]:
     """Discs (times, discs, 2) and their radii for those nearby, who keep their speed and, for a while, their turn."""
     ego, others, before = run.frame.actors[0], run.frame.actors[1:], run.episode.frames[-2:][0]
-    offset = others[:, A.X : A.Z] - ego[A.X : A.Z]
-    following = (offset @ geometry.directions(ego[A.HEADING]) < -3) & (
-        np.cos(others[:, A.HEADING] - ego[A.HEADING]) > 0.95
+    offset = xy(others) - xy(ego)
+    following = (offset @ geometry.directions(ego["heading"]) < -3) & (
+        np.cos(others["heading"] - ego["heading"]) > 0.95
     )
-    others = others[
-        ~following & (np.hypot(*offset.T) < _AHEAD[-1]) & (others[:, A.KIND] != SemanticClass.TRAFFIC_LIGHT)
-    ]
-    earlier = dict(before[:, [A.ID, A.HEADING]].tolist())
-    turned = others[:, A.HEADING] - [
-        earlier.get(number, heading) for number, heading in others[:, [A.ID, A.HEADING]].tolist()
+    others = others[~following & (np.hypot(*offset.T) < _AHEAD[-1]) & (others["kind"] != SemanticClass.TRAFFIC_LIGHT)]
+    earlier = dict(before[["id", "heading"]].tolist())
+    turned = others["heading"] - [
+        earlier.get(number, heading) for number, heading in others[["id", "heading"]].tolist()
     ]
     rate = np.clip(np.sin(turned) / run.episode.dt, -0.7, 0.7)
-    heading = others[:, A.HEADING] + rate * 1.5 * (1 - np.exp(-_TIMES[:, None] / 1.5))
-    centres = others[:, A.X : A.Z] + np.cumsum(geometry.directions(heading) * others[:, [A.SPEED]] * _TIMES[0], axis=0)
-    return _discs(centres, heading, others[:, A.LENGTH : A.HEIGHT]).reshape(len(_TIMES), -1, 2), others[
-        :, A.WIDTH
-    ].repeat(3) / 2
+    heading = others["heading"] + rate * 1.5 * (1 - np.exp(-_TIMES[:, None] / 1.5))
+    centres = xy(others) + np.cumsum(geometry.directions(heading) * others["speed"][:, None] * _TIMES[0], axis=0)
+    return _discs(centres, heading, footprint_sizes(others)).reshape(len(_TIMES), -1, 2), others["width"].repeat(3) / 2
 
 
 def _safe_speed(run: Run, path: np.ndarray, wanted: float) -> float:
@@ -63,11 +57,11 @@ def _safe_speed(run: Run, path: np.ndarray, wanted: float) -> float:
     if not len(radii):
         return wanted
     targets = max(wanted, 0.0) * _SHARES
-    speeds = ego[A.SPEED] + np.clip(targets[:, None] - ego[A.SPEED], -2 * _BRAKING * _TIMES, 2.5 * _TIMES)
+    speeds = ego["speed"] + np.clip(targets[:, None] - ego["speed"], -2 * _BRAKING * _TIMES, 2.5 * _TIMES)
     travelled = np.cumsum(speeds * _TIMES[0], axis=1)
     here, ahead = geometry.points_along(path, travelled), geometry.points_along(path, travelled + 1)
-    own = _discs(here, geometry.headings(ahead - here), ego[A.LENGTH : A.HEIGHT])
-    gaps = np.linalg.norm(own[..., None, :] - discs[:, None], axis=-1) - radii - ego[A.WIDTH] / 2
+    own = _discs(here, geometry.headings(ahead - here), footprint_sizes(ego))
+    gaps = np.linalg.norm(own[..., None, :] - discs[:, None], axis=-1) - radii - ego["width"] / 2
     risk = np.maximum(_CLEARANCE - gaps.min(axis=(2, 3)), 0) ** 2 @ np.exp(-_TIMES / 2)
     return targets[np.argmin(risk + 0.3 * np.abs(_SHARES - 1))]
 
@@ -92,9 +86,9 @@ def drive(run: Run) -> np.ndarray:
     before, end = geometry.points_along(route, geometry.arc_lengths(route)[-1] + np.array([-3.0, 0.0]))
     route = np.concatenate([route, [end + 60 * geometry.directions(geometry.headings(end - before))]])
     path = geometry.points_along(route, progress + _AHEAD)
-    aim = geometry.points_along(route, np.array(progress + 2.5 + 0.35 * ego[A.SPEED])) - ego[A.X : A.Z]
-    angle = geometry.headings(aim) - ego[A.HEADING]
+    aim = geometry.points_along(route, np.array(progress + 2.5 + 0.35 * ego["speed"])) - xy(ego)
+    angle = geometry.headings(aim) - ego["heading"]
     steering = math.atan2(2 * _WHEELBASE * math.sin(angle), np.hypot(*aim)) / _LOCK
     speed = _safe_speed(run, path, _wanted_speed(run, progress, path))
-    throttle = 0.6 * (speed - ego[A.SPEED]) if speed > 0.1 else -1.0
+    throttle = 0.6 * (speed - ego["speed"]) if speed > 0.1 else -1.0
     return np.array([steering, throttle])

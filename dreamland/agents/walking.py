@@ -8,8 +8,8 @@ import numpy as np
 from dreamland.cities.space.trips import ROBOT_RADIUS, ROOMY
 from dreamland.simulators.robot import body as R
 from dreamland.simulators.robot.simulator import Guide
-from dreamland.world import actors as A
 from dreamland.world import geometry
+from dreamland.world.actors import xy
 
 _SPACING, _LOOK = 0.05, 0.45  # m between a followed path's points, and to the one that is aimed at
 _BRAKING = 1.5  # m/s²
@@ -23,13 +23,13 @@ def _towards(angle: float, speed: float) -> np.ndarray:
 def _among_people(simulator: Any, angle: float) -> tuple[float, float]:
     """The bearing and the speed that best trade progress against coming near someone in the next two seconds."""
     (x, y, heading), table = simulator.robot.pose, simulator.crowd.table()
-    table = table[np.hypot(table[:, A.X] - x, table[:, A.Y] - y) < 7]
+    table = table[np.hypot(table["x"] - x, table["y"] - y) < 7]
     if not len(table):
         return angle, R.TOP_SPEED
     swerves, speeds = (grid.ravel() for grid in np.meshgrid([0, -0.3, 0.3, -0.6, 0.6, -1.1, 1.1], [2.0, 1.0, 0.0]))
     own, times = geometry.directions(heading + angle + swerves) * speeds[:, None], np.arange(1, 9) * 0.25
-    relative = geometry.directions(table[:, A.HEADING]) * table[:, [A.SPEED]] - own[:, None]
-    gaps = np.linalg.norm(table[:, A.X : A.Z] - (x, y) + relative * times[:, None, None, None], axis=-1).min(axis=2)
+    relative = geometry.directions(table["heading"]) * table["speed"][:, None] - own[:, None]
+    gaps = np.linalg.norm(xy(table) - (x, y) + relative * times[:, None, None, None], axis=-1).min(axis=2)
     walled = [not simulator.arena.space.is_clear(x, y, x + dx, y + dy, ROBOT_RADIUS + 0.05) for dx, dy in 0.7 * own]
     cost = np.exp(-times) @ np.maximum(1.2 - gaps, 0) ** 2 * 20 - speeds * np.cos(swerves) + 0.1 * np.abs(swerves)
     best = np.argmin(cost + 9 * (walled & (swerves != 0)))

@@ -12,7 +12,7 @@ from dreamland.renderers.pipeline import Pipeline
 from dreamland.renderers.raster._kernels.cpu_raster import depth_and_ids
 from dreamland.renderers.raster.flatten import flatten
 from dreamland.renderers.raster.renderer import make_renderer
-from dreamland.renderers.raster.shots import Shot, describe
+from dreamland.renderers.raster.shots import Shot, describe, ego_shots
 from dreamland.renderers.scenery.atlas import texture_atlas
 from dreamland.renderers.scenery.stage import Stage
 from dreamland.world.camera import Rig
@@ -32,7 +32,7 @@ def driving_shots(episodes: list[Episode], count: int, size: tuple[int, int]) ->
     for episode, numbers in zip(episodes, np.array_split(np.arange(count), len(episodes)), strict=True):
         stage = Stage.of(episode)
         tables = [episode.frames[int(frame)] for frame in np.linspace(0, len(episode.frames) - 1, len(numbers))]
-        shots += [Shot(stage, table, rig.place(table[0])[0]) for table in tables]
+        shots += [ego_shots(stage, table, rig)[0] for table in tables]
     return shots
 
 

@@ -20,9 +20,9 @@ from dreamland.jobs.pools import HERE, Pool
 from dreamland.renderers.captions import caption
 from dreamland.renderers.pipeline import Pipeline
 from dreamland.renderers.raster.renderer import make_renderer
-from dreamland.renderers.raster.shots import Shot
+from dreamland.renderers.raster.shots import ego_shots
 from dreamland.renderers.scenery.stage import Stage
-from dreamland.world import actors as A
+from dreamland.world.actors import to_matrix
 from dreamland.world.camera import Rig
 from dreamland.world.episode import Episode
 from dreamland.world.layers import to_numpy
@@ -86,14 +86,19 @@ class Collector:
         clear = OcclusionFilter(self._renderer, stage, self._sampling.visible) if self._sampling.visible else None
         for step in self._steps(episode, real):
             table = episode.frames[step]
-            for camera_name, camera in zip(rig.names, rig.place(table[0]), strict=True):
-                shot = clear(Shot(stage, table, camera)) if clear else Shot(stage, table, camera)
+            for camera_name, whole in zip(rig.names, ego_shots(stage, table, rig), strict=True):
+                shot = clear(whole) if clear else whole
                 batch = self._renderer.draw([shot])
                 layers = batch[0].numpy()
                 row = {"scenario": name, "frame": step, "time": step * episode.dt, "camera": camera_name}
-                row |= {"prompt": episode.prompt, "caption": text, "seed": episode.seed, "actors": shot.actors.tolist()}
-                row["removed"] = np.setdiff1d(table[:, A.ID], shot.actors[:, A.ID]).astype(int).tolist()
-                row |= shards.camera_columns(camera) | shards.layer_columns(layers)
+                row |= {
+                    "prompt": episode.prompt,
+                    "caption": text,
+                    "seed": episode.seed,
+                    "actors": to_matrix(shot.actors).tolist(),
+                }
+                row["removed"] = np.setdiff1d(table["id"], shot.actors["id"]).astype(int).tolist()
+                row |= shards.camera_columns(shot.camera) | shards.layer_columns(layers)
                 if not self._pipeline.is_identity:
                     row["render"] = shards.png(to_numpy(self._pipeline(batch, [episode.prompt], [episode.seed]))[0])
                 if real and self._reader:

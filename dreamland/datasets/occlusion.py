@@ -6,7 +6,6 @@ import shapely
 from dreamland.renderers.raster.renderer import Renderer
 from dreamland.renderers.raster.shots import Shot
 from dreamland.renderers.scenery.stage import Stage
-from dreamland.world import actors as A
 from dreamland.world.layers import to_numpy
 from dreamland.world.scene import Scene
 
@@ -26,10 +25,10 @@ class OcclusionFilter:
 
     def __call__(self, shot: Shot) -> Shot:
         ids, kept = self._ids(shot), [0]
-        for row, number in enumerate(shot.actors[1:, A.ID], start=1):
+        for row, number in enumerate(shot.actors["id"][1:], start=1):
             shown = np.count_nonzero(ids == number)
             if shown >= _SMALLEST * ids.size:
-                alone = self._ids(Shot(self._empty, shot.actors[[0, row]], shot.camera))
+                alone = self._ids(Shot(self._empty, shot.actors[[0, row]], shot.camera, rider=0))
                 if shown >= self._visible * np.count_nonzero(alone == number):
                     kept.append(row)
         return shot._replace(actors=shot.actors[kept])

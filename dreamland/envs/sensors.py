@@ -37,7 +37,7 @@ class Snapshot:
     def _layers(self) -> Layers:
         shots = [
             [
-                Shot(run.stage, frame.actors, camera)
+                Shot(run.stage, frame.actors, camera, rider=0)
                 for rig in self._sensors.rigs
                 for camera in rig.place(frame.actors[0])
             ]

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import linalg, ndimage
 
 from dreamland.renderers.raster.shots import Shot
-from dreamland.world import actors as A
+from dreamland.world.actors import xyz
 from dreamland.world.camera import FAR
 from dreamland.world.layers import Layers
 
@@ -56,13 +56,13 @@ def iou(counts: np.ndarray) -> dict[int, float]:
 
 def correspondence(before: Shot, earlier: Layers, now: Shot, layers: Layers) -> tuple[np.ndarray, np.ndarray]:
     """The pixels of this frame whose surface the earlier one shows too: their mask, and where it does (2, N)."""
-    points, past = now.camera.unproject(layers.depth), {row[A.ID]: row for row in before.actors}
+    points, past = now.camera.unproject(layers.depth), {row["id"]: row for row in before.actors}
     for row in now.actors:
-        if row[A.ID] in past:
-            own, old = layers.instance == row[A.ID], past[row[A.ID]]
-            cos, sin = np.cos(old[A.HEADING] - row[A.HEADING]), np.sin(old[A.HEADING] - row[A.HEADING])
+        if row["id"] in past:
+            own, old = layers.instance == row["id"], past[row["id"]]
+            cos, sin = np.cos(old["heading"] - row["heading"]), np.sin(old["heading"] - row["heading"])
             turn = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
-            points[own] = (points[own] - row[A.X : A.Z + 1]) @ turn + old[A.X : A.Z + 1]
+            points[own] = (points[own] - xyz(row)) @ turn + xyz(old)
     column, line, depth = np.moveaxis(before.camera.project(points), -1, 0)
     places = np.stack([line, column]) - 0.5
     seen = np.abs(ndimage.map_coordinates(earlier.depth, places, order=1, cval=-FAR) - depth) < 0.05 * depth

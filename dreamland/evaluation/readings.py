@@ -7,9 +7,8 @@ from PIL import Image
 
 from dreamland.renderers.raster._kernels import layout as L
 from dreamland.renderers.raster.shots import Shot, describe
-from dreamland.world import actors as A
 from dreamland.world import geometry
-from dreamland.world.actors import LightState
+from dreamland.world.actors import LightState, xy, xyz
 from dreamland.world.layers import Layers
 from dreamland.world.semantics import SemanticClass
 
@@ -44,11 +43,11 @@ def readings(shot: Shot, layers: Layers, image: np.ndarray) -> Iterator[tuple[st
     """("lights" or "colours", whether it is read rightly) for each car and facing light that is large enough."""
     paints = {row[L.ACTOR]: row[L.PAINT : L.PAINT + 3] for row in describe([shot])[1].reshape(-1, L.INSTANCE_COLUMNS)}
     for row in shot.actors[1:]:
-        pixels = image[layers.instance == row[A.ID]]
-        if row[A.KIND] == SemanticClass.CAR and len(pixels) >= _SMALLEST_CAR:
-            yield "colours", colour_name(pixels) == colour_name((255 * paints[row[A.ID]][None]).astype(np.uint8))
-        elif row[A.KIND] == SemanticClass.TRAFFIC_LIGHT and len(pixels) >= _SMALLEST_LIGHT:
-            facing = np.cos(geometry.headings(shot.camera.pose[:2, 3] - row[A.X : A.Z]) - row[A.HEADING]) > 0.7
-            corners = shot.camera.project(row[A.X : A.Z + 1] + np.outer((-0.5, 0.5), (0, 0, row[A.HEIGHT])))
+        pixels = image[layers.instance == row["id"]]
+        if row["kind"] == SemanticClass.CAR and len(pixels) >= _SMALLEST_CAR:
+            yield "colours", colour_name(pixels) == colour_name((255 * paints[row["id"]][None]).astype(np.uint8))
+        elif row["kind"] == SemanticClass.TRAFFIC_LIGHT and len(pixels) >= _SMALLEST_LIGHT:
+            facing = np.cos(geometry.headings(shot.camera.pose[:2, 3] - xy(row)) - row["heading"]) > 0.7
+            corners = shot.camera.project(xyz(row) + np.outer((-0.5, 0.5), (0, 0, row["height"])))
             if facing and ((corners[:, :2] > 0) & (corners[:, :2] < shot.camera.size[::-1])).all():
-                yield "lights", light_state(pixels) == row[A.LIGHT]
+                yield "lights", light_state(pixels) == row["light"]

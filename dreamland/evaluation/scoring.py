@@ -18,7 +18,7 @@ from dreamland.evaluation.readings import readings
 from dreamland.jobs import intervals
 from dreamland.renderers.pipeline import Pipeline
 from dreamland.renderers.raster.renderer import CpuRenderer
-from dreamland.renderers.raster.shots import Shot
+from dreamland.renderers.raster.shots import ego_shots
 from dreamland.renderers.realtime.weights_file import GROUP_NAMES, GROUP_OF
 from dreamland.renderers.scenery.atlas import flat_atlas
 from dreamland.renderers.scenery.stage import Stage
@@ -45,7 +45,7 @@ class Contender:
         stage = Stage.of(replace(episode, background=self._background or episode.background))
         self.features.append([])
         for step in steps:
-            before, now = (Shot(stage, table, rig.place(table[0])[0]) for table in episode.frames[step - 1 : step + 1])
+            before, now = (ego_shots(stage, table, rig)[0] for table in episode.frames[step - 1 : step + 1])
             batch = self._renderer.draw([before, now])
             earlier, image = self._pipeline(batch, [episode.prompt] * 2, [episode.seed] * 2)
             layers, (classes, depth) = batch[1], panel.reader.read(image)

@@ -56,7 +56,9 @@ class EditableFrame:
         self.image, self.mask = self._generate(self.layers), np.zeros(size, bool)
 
     def _draw(self, actors: dict[int, Actor]) -> Layers:
-        return self._renderer.draw([Shot(self._stage, to_table([self._ego, *actors.values()]), self.camera)])[0]
+        return self._renderer.draw([Shot(self._stage, to_table([self._ego, *actors.values()]), self.camera, rider=0)])[
+            0
+        ]
 
     def _generate(self, layers: Layers) -> np.ndarray:
         return np.array(to_numpy(self._pipeline(layers[None], [self._stage.prompt], [self._seed]))[0])

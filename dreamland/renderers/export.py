@@ -22,7 +22,7 @@ from dreamland.renderers import pictures
 from dreamland.renderers.captions import caption
 from dreamland.renderers.generators import build
 from dreamland.renderers.raster.renderer import CpuRenderer
-from dreamland.renderers.raster.shots import Shot
+from dreamland.renderers.raster.shots import ego_shots
 from dreamland.renderers.replay import Replay, replay
 from dreamland.renderers.scenery.stage import Stage
 from dreamland.world.camera import Rig
@@ -113,7 +113,7 @@ def render_clip(
         raise ValueError(f"{out} must be a new file that ends in .mp4.")
     stage, rig = Stage.of(episode), Rig(camera, size)
     generator = build(VideoGenerator, options, device)
-    shots = [Shot(stage, table, rig.place(table[0])[0]) for table in episode.frames[start : start + count]]
+    shots = [ego_shots(stage, table, rig)[0] for table in episode.frames[start : start + count]]
     with closing(CpuRenderer()) as renderer:
         frames = generator.generate(renderer.draw(shots), caption(episode.prompt, episode.seed), episode.seed)
     with video_writer(out, size, 1 / episode.dt) as write:

@@ -9,7 +9,7 @@ import numpy as np
 
 from dreamland.renderers.pipeline import Pipeline
 from dreamland.renderers.raster.renderer import make_renderer
-from dreamland.renderers.raster.shots import Shot
+from dreamland.renderers.raster.shots import ego_shots
 from dreamland.renderers.scenery.stage import Stage
 from dreamland.world.camera import Rig
 from dreamland.world.episode import Episode
@@ -54,7 +54,7 @@ class Replay:
         episode, count = self._episode, len(self._rig.names)
         for start in range(0, len(frames), self.batch):
             tables = [episode.frames[frame] for frame in frames[start : start + self.batch]]
-            shots = [Shot(self._stage, table, camera) for table in tables for camera in self._rig.place(table[0])]
+            shots = [shot for table in tables for shot in ego_shots(self._stage, table, self._rig)]
             layers = self._renderer.draw(shots)
             images = to_numpy(self.pipeline(layers, [episode.prompt] * len(shots), [episode.seed] * len(shots)))
             layers = layers.numpy()

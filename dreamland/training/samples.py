@@ -12,7 +12,7 @@ from dreamland.datasets.photos import Picture, find_photos, read_photo
 from dreamland.datasets.shards import Split
 from dreamland.evaluation.features import Probe, ResNetFeatures
 from dreamland.renderers.raster.renderer import CpuRenderer
-from dreamland.renderers.raster.shots import Shot
+from dreamland.renderers.raster.shots import ego_shots
 from dreamland.renderers.realtime.weights_file import GROUP_OF, GROUPS
 from dreamland.renderers.scenery.stage import Stage
 from dreamland.world.camera import Mount, Rig
@@ -35,7 +35,7 @@ def simulator_frames(streets: int, rng: np.random.Generator) -> list[np.ndarray]
         for table in episode.frames:
             size = (144, 256) if rng.random() < 0.65 else (288, 512)
             mount = Mount(yaw=rng.normal(0, 0.25), pitch=rng.normal(0, 0.03), fov=math.radians(rng.uniform(55, 75)))
-            layers = renderer.draw([Shot(stage, table, Rig(mount, size).place(table[0])[0])])[0]
+            layers = renderer.draw(ego_shots(stage, table, Rig(mount, size)))[0]
             frames.append(np.dstack([layers.image, layers.semantic]))
     return frames
 

@@ -26,8 +26,8 @@ from dreamland.vqa.parsing import parse_answer
 from dreamland.vqa.records import with_options
 from dreamland.vqa.survey import mark_frame, still_marks
 from dreamland.vqa.views import ACTIONS
-from dreamland.world import actors as A
 from dreamland.world import geometry
+from dreamland.world.actors import xy
 
 FORMAT, VERSION = "dreamland-vqa-drive", 1
 _HOLD, _UNPARSED = 0.5, "KEEP_STRAIGHT"  # s; and what is done when a reply cannot be read
@@ -46,10 +46,10 @@ def _direction(pose: np.ndarray, point: np.ndarray) -> str:
 
 def question(ego: np.ndarray, route: np.ndarray, completion: float) -> tuple[str, dict[str, str]]:
     """A procedural route winds, so the way to go next is given besides the destination."""
-    pose, length = ego[[A.X, A.Y, A.HEADING]], geometry.arc_lengths(route)[-1]
+    pose, length = np.array([*xy(ego), ego["heading"]]), geometry.arc_lengths(route)[-1]
     waypoint = geometry.points_along(route, np.array(completion * length + _LOOK_AHEAD))
     text = (
-        f"We are driving at {ego[A.SPEED]:.0f} m/s. Our destination is {_direction(pose, route[-1])}, "
+        f"We are driving at {ego['speed']:.0f} m/s. Our destination is {_direction(pose, route[-1])}, "
         f"{measures.distance_bin(math.dist(pose[:2], route[-1]), 0)}, "
         f"and the route leads {_direction(pose, waypoint)}. "
         f"What should we do for the next {_HOLD} s, to get there on the road and without a collision?"
@@ -60,7 +60,7 @@ def question(ego: np.ndarray, route: np.ndarray, completion: float) -> tuple[str
 def vlm_driver(vlm: Vlm, renderer: CpuRenderer) -> Driver:
     def choose(env: Any, observation: dict, rng: np.random.Generator) -> str | None:
         run = env.session.run
-        still = mark_frame(renderer, Shot(run.stage, run.frame.actors, env.camera), rng)
+        still = mark_frame(renderer, Shot(run.stage, run.frame.actors, env.camera, rider=0), rng)
         text, options = question(run.frame.actors[0], env.scene.route, run.frame.info["route_completion"])
         letter = parse_answer(vlm.ask(text, [draw_marks(observation["image"], still_marks(still))]), options)
         return letter and dict(zip(options, ACTIONS, strict=True))[letter]
@@ -93,7 +93,7 @@ def _reference(env: Any, scenario: int, seed: int, steps: int) -> np.ndarray:
             if any(env.step(expert_action(env))[2:4]):
                 break
         frames = env.episode.frames
-    return np.array([table[0, A.X : A.Z] for table in frames])
+    return np.array([xy(table[0]) for table in frames])
 
 
 def _drive(env: Any, driver: Driver, scenario: int, seed: int, reference: np.ndarray) -> dict[str, Any]:
@@ -110,7 +110,7 @@ def _drive(env: Any, driver: Driver, scenario: int, seed: int, reference: np.nda
         collision |= any(info.get(f"crash_{what}") for what in ("vehicle", "object", "human", "building"))
         if any(ends):
             break
-    ade, fde = displacement(np.array([table[0, A.X : A.Z] for table in base.episode.frames]), reference)
+    ade, fde = displacement(np.array([xy(table[0]) for table in base.episode.frames]), reference)
     row = {"scenario": scenario, "collision": collision, "off_road": bool(info["out_of_road"]), "reward": reward}
     return row | {
         "completion": float(np.clip(info["route_completion"], 0, 1)),

@@ -5,8 +5,8 @@ import numpy as np
 from dreamland.renderers.raster.renderer import CpuRenderer
 from dreamland.renderers.raster.shots import Shot
 from dreamland.vqa import measures
-from dreamland.world import actors as A
 from dreamland.world import geometry
+from dreamland.world.actors import ACTOR, footprint_sizes, xy
 from dreamland.world.camera import Camera
 from dreamland.world.semantics import SemanticClass as Kind
 
@@ -27,7 +27,6 @@ _CAST = (  # class; length, width and height; how often it is tried; the ground 
 _SHARES = np.array([entry[2] for entry in _CAST]) / sum(entry[2] for entry in _CAST)
 _TRIES, _SPACE, _COVER = 150, 0.5, 0.2  # the m between boxes; the share of its width that one may hide of another
 _FIRST_ID = 60_000
-_BOX = [A.X, A.Y, A.HEADING, A.LENGTH, A.WIDTH]
 _FOOTPRINT = np.array([(x, y) for x in (-0.5, -0.25, 0, 0.25, 0.5) for y in (-0.5, 0, 0.5)])
 
 
@@ -48,14 +47,14 @@ def _heading(place: np.ndarray, route: np.ndarray, kind: Kind, rng: np.random.Ge
 def with_extras(renderer: CpuRenderer, shot: Shot, route: np.ndarray, count: int, rng: np.random.Generator) -> Shot:
     """Stand up to `count` more actors on ground that the camera sees, clear of all others."""
     layers, (height, width), table = renderer.draw([shot])[0], shot.camera.size, shot.actors
-    ego, spans, first_id = table[0], np.empty((0, 2)), max(_FIRST_ID, int(table[:, A.ID].max()) + 1)
+    ego, spans, first_id = table[0], np.empty((0, 2)), max(_FIRST_ID, int(table["id"].max()) + 1)
     route = geometry.points_along(route, np.arange(0, geometry.arc_lengths(route)[-1] + 2, 2.0))
     for _ in range(_TRIES):
         if len(spans) == count:
             break
         kind, size, _, grounds, reach = _CAST[rng.choice(len(_CAST), p=_SHARES)]
         bearing = rng.uniform(-0.55, 0.55) if rng.random() < 0.9 else rng.normal(0, 0.02)
-        place = ego[A.X : A.Z] + rng.uniform(5, reach) * geometry.directions(ego[A.HEADING] + bearing)
+        place = xy(ego) + rng.uniform(5, reach) * geometry.directions(ego["heading"] + bearing)
         box = np.array([*place, _heading(place, route, kind, rng), *size[:2]])
         x, y, depth = _footprint(box, shot.camera).T
         if depth.min() < 1 or x.min() < 0 or x.max() >= width or y.max() >= height:
@@ -64,7 +63,10 @@ def with_extras(renderer: CpuRenderer, shot: Shot, route: np.ndarray, count: int
         hides = (overlap > _COVER * np.minimum(np.diff(spans)[:, 0], np.ptp(x))).any() or np.ptp(x) > width / 3
         if hides or not np.isin(layers.semantic[y.astype(int), x.astype(int)], grounds).all():
             continue
-        if measures.separation(box, table[:, _BOX]).min() > _SPACE:
+        if (
+            measures.separation(box, np.column_stack([xy(table), table["heading"], footprint_sizes(table)])).min()
+            > _SPACE
+        ):
             row = (first_id + len(spans), kind, *place, size[2] / 2, box[2], *size, 0, 0)
-            table, spans = np.vstack([table, row]), np.vstack([spans, (x.min(), x.max())])
+            table, spans = np.append(table, np.array(row, ACTOR)), np.vstack([spans, (x.min(), x.max())])
     return shot._replace(actors=table)

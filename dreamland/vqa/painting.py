@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from dreamland.core.outputs import encoded
 from dreamland.renderers.pipeline import Pipeline
 from dreamland.renderers.raster.renderer import make_renderer
-from dreamland.renderers.raster.shots import Shot
+from dreamland.renderers.raster.shots import ego_shots
 from dreamland.renderers.scenery.stage import Stage
 from dreamland.vqa.marks import Mark, draw_marks
 from dreamland.world.camera import Rig
@@ -39,7 +39,7 @@ class Painter:
         for name, frame, renderer, marks, highlighted in pictures:
             if frame not in images:
                 table = episode.frames[frame]
-                layers = self._renderer.draw([Shot(stage, table, self._rig.place(table[0])[0])])
+                layers = self._renderer.draw([ego_shots(stage, table, self._rig)[0]])
                 images[frame] = to_numpy(self._pipelines[renderer](layers, [episode.prompt], [episode.seed]))[0]
             files[name] = encoded(draw_marks(images[frame], marks, highlighted), compress_level=1)
         return files

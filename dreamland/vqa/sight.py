@@ -9,8 +9,8 @@ from dreamland.renderers.raster._kernels import host, layout
 from dreamland.renderers.raster.renderer import CpuRenderer
 from dreamland.renderers.raster.shots import Shot, describe
 from dreamland.vqa.views import NOUNS, Sighting
-from dreamland.world import actors as A
 from dreamland.world import geometry
+from dreamland.world.actors import box_sizes, xy, xyz
 from dreamland.world.camera import NEAR, Camera
 from dreamland.world.semantics import SemanticClass as Kind
 
@@ -27,9 +27,9 @@ _CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
 
 def _window(actor: np.ndarray, camera: Camera) -> tuple[Camera, float] | None:
     """A small camera that frames an actor's box, and the area of its pixels in the real one's."""
-    along, across = geometry.directions(actor[A.HEADING] + np.array([0, np.pi / 2]))
+    along, across = geometry.directions(actor["heading"] + np.array([0, np.pi / 2]))
     axes = np.array([[*along, 0], [*across, 0], [0, 0, 1]])
-    corners = camera.project(actor[A.X : A.HEADING] + (_CORNERS * actor[A.LENGTH : A.SPEED]) @ axes)
+    corners = camera.project(xyz(actor) + (_CORNERS * box_sizes(actor)) @ axes)
     if corners[:, 2].min() < NEAR:
         return None
     low, step = corners[:, :2].min(axis=0), np.maximum(np.ptp(corners[:, :2], axis=0), 1) / _WINDOW
@@ -51,21 +51,21 @@ def sightings(renderer: CpuRenderer, shot: Shot) -> list[Sighting]:
     reach = min(reach, 25.0) if look.time == "night" else reach
     numbers, counts = np.unique(ids[ids > 0], return_counts=True)
     for number, count in sorted(zip(numbers.tolist(), counts.tolist(), strict=True), key=lambda pair: -pair[1]):
-        row = int(np.argmax(shot.actors[:, A.ID] == number))
+        row = int(np.argmax(shot.actors["id"] == number))
         actor, area = shot.actors[row], count / scale
-        near = np.hypot(*(actor - shot.actors[0])[A.X : A.Z]) < reach
-        window = _window(actor, shot.camera) if row and near and area >= _MARKED and actor[A.KIND] in NOUNS else None
+        near = np.hypot(*(xy(actor) - xy(shot.actors[0]))) < reach
+        window = _window(actor, shot.camera) if row and near and area >= _MARKED and actor["kind"] in NOUNS else None
         if window is None:
             continue
-        alone = Shot(empty, shot.actors[[0, row]], window[0])
+        alone = Shot(empty, shot.actors[[0, row]], window[0], rider=0)
         share = count / max(int((renderer.draw([alone]).instance == number).sum()) * window[1], 1)
         if share >= _SHOWN:
             rows, columns = ndimage.find_objects((ids == number).view(np.uint8))[0]
             whole, lit = share >= _WHOLE, look.time == "day" and look.weather != "fog"
-            painted = lit and actor[A.KIND] == Kind.CAR and area >= _HEADING
+            painted = lit and actor["kind"] == Kind.CAR and area >= _HEADING
             # A person's front and back differ by only a few pixels.
-            faces = bool(actor[A.KIND] >= Kind.CAR) and area >= _HEADING * (
-                4 if actor[A.KIND] == Kind.PEDESTRIAN else 1
+            faces = bool(actor["kind"] >= Kind.CAR) and area >= _HEADING * (
+                4 if actor["kind"] == Kind.PEDESTRIAN else 1
             )
             typed = area >= _TYPE and columns.stop - columns.start >= _NARROWEST * len(ids)
             bounds = (columns.start, rows.start, columns.stop, rows.stop)

@@ -8,13 +8,13 @@ import xxhash
 
 from dreamland.datasets.drives import Drives
 from dreamland.renderers.raster.renderer import CpuRenderer
-from dreamland.renderers.raster.shots import Shot
+from dreamland.renderers.raster.shots import Shot, ego_shots
 from dreamland.renderers.scenery.stage import Stage
 from dreamland.vqa import marks
 from dreamland.vqa.extras import with_extras
 from dreamland.vqa.sight import sightings
 from dreamland.vqa.views import Sighting
-from dreamland.world import actors as A
+from dreamland.world.actors import xy
 from dreamland.world.camera import Rig
 from dreamland.world.episode import Episode
 
@@ -56,8 +56,8 @@ class Surveyor:
         for stretch in np.array_split(np.arange(len(tables)), min(self._frames, len(tables))):
             tried = []
             for step in rng.permutation(stretch)[:_TRIES]:
-                table = tables[step][np.hypot(*(tables[step] - tables[step][0])[:, A.X : A.Z].T) < _NEARBY]
-                shot = Shot(stage, table, self._rig.place(table[0])[0])
+                table = tables[step][np.hypot(*(xy(tables[step]) - xy(tables[step][0])).T) < _NEARBY]
+                shot = ego_shots(stage, table, self._rig)[0]
                 if self._extras:
                     shot = with_extras(self._renderer, shot, episode.scene.route, self._extras, rng)
                 tried.append(mark_frame(self._renderer, shot, rng))

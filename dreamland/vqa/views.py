@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dreamland.world import actors as A
+from dreamland.world.actors import footprint_sizes, xy
 from dreamland.world.semantics import SemanticClass as Kind
 
 NOUNS = {
@@ -86,15 +86,15 @@ class View:
     @classmethod
     def of(cls, table: np.ndarray, sightings: Sequence[Sighting], marks: Sequence[int], paths: Paths) -> "View":
         """From an actor table."""
-        cos, sin = math.cos(table[0, A.HEADING]), math.sin(table[0, A.HEADING])
-        places = (table[:, A.X : A.Z] - table[0, A.X : A.Z]) @ np.array([[cos, -sin], [sin, cos]])
-        boxes = np.column_stack([places, table[:, A.HEADING] - table[0, A.HEADING], table[:, A.LENGTH : A.HEIGHT]])
-        rows = {int(number): row for row, number in enumerate(table[:, A.ID])}
+        cos, sin = math.cos(table[0]["heading"]), math.sin(table[0]["heading"])
+        places = (xy(table) - xy(table[0])) @ np.array([[cos, -sin], [sin, cos]])
+        boxes = np.column_stack([places, table["heading"] - table[0]["heading"], footprint_sizes(table)])
+        rows = {int(number): row for row, number in enumerate(table["id"])}
         things = [
-            Thing(seen, mark, NOUNS[Kind(int(table[rows[seen.id], A.KIND]))], boxes[rows[seen.id]])
+            Thing(seen, mark, NOUNS[Kind(int(table["kind"][rows[seen.id]]))], boxes[rows[seen.id]])
             for seen, mark in zip(sightings, marks, strict=True)
         ]
-        return cls(things, boxes[0], {} if table[0, A.KIND] == Kind.ROBOT else paths)
+        return cls(things, boxes[0], {} if table[0]["kind"] == Kind.ROBOT else paths)
 
     @property
     def movers(self) -> list[Thing]:

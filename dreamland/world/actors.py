@@ -1,19 +1,22 @@
-"""Things with an id and a pose: as objects for users, and as rows of a table for speed."""
+"""Things with an id and a pose: as objects for users, and as rows of an array for speed.
 
-from collections.abc import Iterable
+An actor table is an array of dtype `ACTOR`, with a row for each actor. A batch of them has the shape (worlds, rows),
+and a world with fewer actors is filled up with rows whose id is 0.
+"""
+
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dreamland.world.semantics import SemanticClass
 
-# Columns of an actor table, float64 (actors, COLUMNS). The ego is row 0.
-ID, KIND, X, Y, Z, HEADING, LENGTH, WIDTH, HEIGHT, SPEED, LIGHT = range(11)
-COLUMNS = 11
-
-
-NOBODY = np.empty((0, COLUMNS))
+# The fields are `Actor`'s. All are float64, so that a table can also be seen as a plain matrix, without a copy.
+FIELDS = ("id", "kind", "x", "y", "z", "heading", "length", "width", "height", "speed", "light")
+ACTOR = np.dtype([(name, np.float64) for name in FIELDS])
+NOBODY = np.empty(0, ACTOR)
 
 
 class LightState(IntEnum):
@@ -39,12 +42,59 @@ class Actor:
 
 
 def to_table(actors: Iterable[Actor]) -> np.ndarray:
-    rows = [(a.id, a.kind, *a.position, a.heading, *a.size, a.speed, a.light) for a in actors]
-    return np.array(rows, np.float64).reshape(-1, COLUMNS)
+    """The actor table that holds these actors, in order."""
+    rows = [
+        (actor.id, actor.kind, *actor.position, actor.heading, *actor.size, actor.speed, actor.light)
+        for actor in actors
+    ]
+    return np.array(rows, ACTOR)
 
 
 def from_table(table: np.ndarray) -> list[Actor]:
+    """An `Actor` for each row of an actor table."""
     return [
         Actor(int(number), SemanticClass(int(kind)), (x, y, z), heading, (a, b, c), speed, LightState(int(light)))
         for number, kind, x, y, z, heading, a, b, c, speed, light in table.tolist()
     ]
+
+
+def to_matrix(table: np.ndarray) -> np.ndarray:
+    """A view of actors (...) as float64 (..., 11), with a column for each of `FIELDS`. Files and workers hold this."""
+    return np.asarray(table)[..., None].view(np.float64)
+
+
+def from_matrix(matrix: ArrayLike) -> np.ndarray:
+    """Numbers (..., 11) as actors (...)."""
+    return np.ascontiguousarray(matrix, np.float64).view(ACTOR)[..., 0]
+
+
+def xy(table: np.ndarray) -> np.ndarray:
+    """A view (..., 2) of where actors stand, in metres."""
+    return _between(table, "x", "y")
+
+
+def xyz(table: np.ndarray) -> np.ndarray:
+    """A view (..., 3) of the centres of actors' boxes, in metres."""
+    return _between(table, "x", "z")
+
+
+def box_sizes(table: np.ndarray) -> np.ndarray:
+    """A view (..., 3) of actors' lengths, widths and heights, in metres."""
+    return _between(table, "length", "height")
+
+
+def footprint_sizes(table: np.ndarray) -> np.ndarray:
+    """A view (..., 2) of actors' lengths and widths, in metres."""
+    return _between(table, "length", "width")
+
+
+def _between(table: np.ndarray, first: str, last: str) -> np.ndarray:
+    return to_matrix(table)[..., FIELDS.index(first) : FIELDS.index(last) + 1]
+
+
+def stack_tables(tables: Sequence[np.ndarray]) -> np.ndarray:
+    """Actor tables as one batch (worlds, rows), filled up with empty rows."""
+    batch = np.zeros((len(tables), max(map(len, tables))), ACTOR)
+    for world, table in enumerate(tables):
+        batch[world, : len(table)] = table
+    return batch

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from dreamland.core import checks
-from dreamland.world import actors
 from dreamland.world.semantics import SemanticClass
 
 NEAR = 0.1  # m; nothing nearer is drawn
@@ -124,11 +123,14 @@ def check_size(size: Any) -> tuple[int, int]:
 
 
 class Rig:
-    """Named cameras that move with the ego.
+    """Named cameras that ride on an actor.
 
     Args:
         cameras: a name in `RIGS`, one `Mount`, or a dict from names to mounts or to dicts of their fields.
         size: height and width of every camera's frame.
+
+    Attributes:
+        intrinsics: (cameras, 3, 3).
     """
 
     def __init__(self, cameras: str | Mount | Mapping[str, Any], size: tuple[int, int]) -> None:
@@ -140,18 +142,31 @@ class Rig:
             cameras = RIGS[checks.choice("camera rig", cameras, RIGS)]
         checks.integer("The number of cameras", len(cameras), 1, MAX_CAMERAS)
         self.names = [str(name) for name in cameras]
-        self._matrices = [_mount(name, mount).matrices(self.size) for name, mount in cameras.items()]
-        self._on_robot = [(intrinsics, pose.copy()) for intrinsics, pose in self._matrices]
-        for _, pose in self._on_robot if named else ():
-            pose[:3, 3] *= (0.3 if pose[0, 3] > 0 else 0.6, 1, _ROBOT_HEIGHT)  # in front, it stays within the body
+        matrices = [_mount(name, mount).matrices(self.size) for name, mount in cameras.items()]
+        self.intrinsics = np.array([intrinsics for intrinsics, _ in matrices])
+        self._on_car = np.array([pose for _, pose in matrices])
+        self._on_robot = self._on_car.copy()
+        if named:
+            for pose in self._on_robot:
+                pose[:3, 3] *= (0.3 if pose[0, 3] > 0 else 0.6, 1, _ROBOT_HEIGHT)  # in front, it stays within the body
 
-    def place(self, ego: np.ndarray) -> list[Camera]:
-        """The cameras in the world, given the ego's row of an actor table."""
-        cos, sin = math.cos(ego[actors.HEADING]), math.sin(ego[actors.HEADING])
-        ground = ego[actors.Z] - ego[actors.HEIGHT] / 2
-        frame = np.array([[cos, -sin, 0, ego[actors.X]], [sin, cos, 0, ego[actors.Y]], [0, 0, 1, ground], [0, 0, 0, 1]])
-        matrices = self._on_robot if ego[actors.KIND] == SemanticClass.ROBOT else self._matrices
-        return [Camera(intrinsics.copy(), frame @ pose, self.size) for intrinsics, pose in matrices]
+    def poses(self, riders: np.ndarray) -> np.ndarray:
+        """Camera to world (cameras, N, 4, 4), when the rig rides on each of N actors."""
+        frames = np.zeros((len(riders), 4, 4))  # rider to world
+        frames[:, 0, 0] = frames[:, 1, 1] = np.cos(riders["heading"])
+        frames[:, 1, 0] = np.sin(riders["heading"])
+        frames[:, 0, 1] = -frames[:, 1, 0]
+        frames[:, 2, 2] = frames[:, 3, 3] = 1
+        frames[:, 0, 3] = riders["x"]
+        frames[:, 1, 3] = riders["y"]
+        frames[:, 2, 3] = riders["z"] - riders["height"] / 2
+        is_robot = riders["kind"] == float(SemanticClass.ROBOT)
+        return frames @ np.where(is_robot[:, None, None], self._on_robot[:, None], self._on_car[:, None])
+
+    def place(self, rider: np.ndarray) -> list[Camera]:
+        """The cameras in the world, given the row of the actor that they ride on."""
+        poses = self.poses(np.reshape(rider, 1))[:, 0]
+        return [Camera(matrix.copy(), pose, self.size) for matrix, pose in zip(self.intrinsics, poses, strict=True)]
 
 
 def _mount(name: str, value: Any) -> Mount:

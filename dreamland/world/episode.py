@@ -28,7 +28,7 @@ class Episode:
     """All that is needed to draw an episode again."""
 
     scene: Scene
-    frames: list[np.ndarray]  # an actor table for the reset and one for each step
+    frames: list[np.ndarray]  # an actor table for the reset and one for each step; the ego is the first row of each
     seed: int = 0  # of the background, the paint and the generator
     prompt: str = ""
     background: str = "procedural"
@@ -44,7 +44,7 @@ class Episode:
         header |= {"background": self.background, "dt": self.dt}
         arrays = {
             "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
-            "actors": np.concatenate(self.frames),
+            "actors": np.concatenate([actors.to_matrix(frame) for frame in self.frames]),
             "actor_counts": np.array([len(frame) for frame in self.frames], np.int64),
             "marking_points": np.concatenate([np.empty((0, 2)), *(line.points for line in scene.markings)]),
             "markings": np.array([(len(m.points), m.yellow, m.dashed) for m in scene.markings], np.int64).reshape(
@@ -79,10 +79,8 @@ def _read(archive: np.lib.npyio.NpzFile) -> Episode:
         raise ValueError("it is not a Dreamland episode")
     if header["version"] != VERSION:
         raise ValueError(f"it has version {header['version']} and this release reads {VERSION}; upgrade Dreamland")
-    table = read_table(archive, "actors", actors.COLUMNS)
-    known = np.isin(table[:, actors.KIND], list(SemanticClass)) & np.isin(
-        table[:, actors.LIGHT], list(actors.LightState)
-    )
+    table = actors.from_matrix(read_table(archive, "actors", len(actors.FIELDS)))
+    known = np.isin(table["kind"], list(SemanticClass)) & np.isin(table["light"], list(actors.LightState))
     if not known.all():
         raise ValueError("an actor has an unknown class or light state")
     styles = archive["markings"]

@@ -11,6 +11,7 @@ from dreamland.agents import expert_action
 from dreamland.cities import Building, Layout, build_city
 from dreamland.cities.space.obstacles import plan_of
 from dreamland.renderers.replay import replay
+from dreamland.world.actors import to_matrix, xy
 
 
 @pytest.fixture
@@ -52,7 +53,7 @@ def test_it_moves_as_asked_and_a_thin_wall_stops_it(make, yard):
         env = make(city=yard, robot=robot, channels=(), horizon=200)
         env.reset(options={"start": (0, 0, 0), "goal": (20, 0)})
         finish(env, lambda _, action=action: action)
-        track = np.array([frame[0, 2:4] for frame in env.unwrapped.episode.frames[30:]])
+        track = np.array([xy(frame[0]) for frame in env.unwrapped.episode.frames[30:]])
         assert np.ptp(track, axis=0) == pytest.approx([2 * radius] * 2, rel=0.05) and track[:, 1].mean() > 1
 
 
@@ -60,7 +61,7 @@ def test_spl_is_the_shortest_path_over_the_driven_one(make, yard):
     env = make(city=yard, channels=())
     env.reset(options={"start": (0, 0, 3), "goal": (20.2, 0)})
     results = finish(env)
-    info, track = results[-1][-1], shapely.LineString([frame[0, 2:4] for frame in env.unwrapped.episode.frames])
+    info, track = results[-1][-1], shapely.LineString([xy(frame[0]) for frame in env.unwrapped.episode.frames])
     assert info["shortest"] == pytest.approx(2 * np.hypot(10, 9) + 0.2 + 0.7 * np.arctan(0.9), abs=0.03)
     assert info["is_success"] and info["spl"] == pytest.approx(min(info["shortest"] / track.length, 1))
     assert sum(result[1] for result in results) == pytest.approx(info["shortest"] + 10 - 0.01 * len(results), abs=0.5)
@@ -91,7 +92,7 @@ def test_the_crowd_walks_the_sidewalks_and_keeps_apart(make, town):
     env = make(channels=(), pedestrians=60, horizon=300)
     env.reset(seed=1, options={"scenario": 1})
     finish(env, lambda _: (0, 0))
-    frames = np.array(env.unwrapped.episode.frames)
+    frames = to_matrix(np.array(env.unwrapped.episode.frames))
     people, paved = frames[:, 1:, 2:4], plan_of(town, ("sidewalks", "paths", "crossings")).buffer(0.3)
     assert (frames[:, 1:, 1] == Kind.PEDESTRIAN).all() and frames[50:, 1:, 9].mean() > 0.7
     assert shapely.contains_xy(paved, *people[::10].T).mean() > 0.95

@@ -15,6 +15,7 @@ from dreamland import SemanticClass as Kind
 from dreamland.agents import expert_action
 from dreamland.simulators.metaurban import simulator as metaurban
 from dreamland.simulators.workers.process import WorkerProcess
+from dreamland.world.actors import from_matrix, xy
 
 MESSAGES = Path(__file__).parents[1] / "samples/metaurban-messages.json.gz"
 SOCIAL = {"map": "S", "spawn_human_num": 6, "channels": ("image", "semantic", "instance", "lidar"), "device": "cpu"}
@@ -70,7 +71,7 @@ def test_recorded_messages_become_frames_and_scores(replayed):
     assert observation in replayed.observation_space and observation["state"].shape == (31,)
     seen = set(np.unique([result[0]["semantic"] for result in results]))
     assert {Kind.SIDEWALK, Kind.ROAD, Kind.CROSSWALK, Kind.VEGETATION, Kind.BUILDING, Kind.PEDESTRIAN} <= seen
-    track = shapely.LineString([frame[0, 2:4] for frame in base.episode.frames])
+    track = shapely.LineString([xy(frame[0]) for frame in base.episode.frames])
     assert info["is_success"] and info["travelled"] == pytest.approx(track.length) and base.ego.kind == Kind.ROBOT
     assert info["spl"] == pytest.approx(min(0.95 * info["track_length"] / track.length, 1))
 
@@ -93,7 +94,7 @@ def test_personal_space_is_measured_from_the_robots_box():
         (Kind.PEDESTRIAN, 0, 2, 0, 0, 0, 0),
         (Kind.CAR, 1, 0, 0, 0, 0, 0),
     ]
-    assert metaurban._nearest_person(table) == pytest.approx(2 - 0.75 - 0.35)
+    assert metaurban._nearest_person(from_matrix(table)) == pytest.approx(2 - 0.75 - 0.35)
 
 
 def test_without_metaurban_it_says_how_to_get_it():
@@ -115,7 +116,11 @@ def test_the_real_one_repeats_whatever_ran_before(name, closed):
     np.testing.assert_equal(results, trip(fresh, 150, 1))
     np.testing.assert_equal(env.unwrapped.episode.frames, fresh.unwrapped.episode.frames)
     assert (
-        max(frame[frame[:, 1] == Kind.PEDESTRIAN, 9].max(initial=0) for frame in env.unwrapped.episode.frames[3:]) < 3
+        max(
+            frame["speed"][frame["kind"] == Kind.PEDESTRIAN].max(initial=0)
+            for frame in env.unwrapped.episode.frames[3:]
+        )
+        < 3
     )
     with pytest.raises(ValueError, match="Did you mean 'object_density'"):
         gym.make(f"Dreamland{name}-v0", object_densty=1)

@@ -14,7 +14,6 @@ from dreamland.envs import SimulatorError
 from dreamland.simulators.metadrive.simulator import STOCK_WORKER, find_python
 from dreamland.simulators.workers import watchdog
 from dreamland.simulators.workers.process import WorkerProcess
-from dreamland.world import actors
 from dreamland.world.semantics import SemanticClass as Kind
 
 
@@ -35,10 +34,7 @@ def assert_equals_stock(env, stock, scenario, steps, reckless=False):
     ):
         np.testing.assert_array_equal(np.concatenate([observation["state"], observation["lidar"]]), step["observation"])
         assert (reward, tuple(ends), info["cost"]) == (step["reward"], step["ends"], step["cost"])
-        drawn = {
-            tuple(pose)
-            for pose in table[table[:, actors.KIND] >= Kind.CAR][:, [actors.X, actors.Y, actors.HEADING]].tolist()
-        }
+        drawn = {tuple(pose) for pose in table[table["kind"] >= Kind.CAR][["x", "y", "heading"]].tolist()}
         assert set(step["poses"]) <= drawn
     return results
 

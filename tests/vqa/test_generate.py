@@ -13,7 +13,7 @@ from dreamland.cli import main
 from dreamland.vqa import generate as generating
 from dreamland.vqa import read_questions
 from dreamland.vqa.kinds import KINDS, TEXT_DECIDES
-from dreamland.world import actors as A
+from dreamland.world.actors import xy
 from dreamland.world.street import built_in_street
 
 
@@ -81,7 +81,7 @@ def test_answers_follow_from_the_stored_world(made):
     asked = [q for q in questions if q.type == "identify_distance"]
     for q in asked:
         rows = Episode.load(out / q.world[0]).frames[q.frame]
-        distance = np.hypot(*(rows[rows[:, A.ID] == q.objects[0]][0] - rows[0])[A.X : A.Z])
+        distance = np.hypot(*(xy(rows[rows["id"] == q.objects[0]][0]) - xy(rows[0])))
         assert q.answer_text.startswith("close" if distance <= 10 else "medium" if distance <= 30 else "far")
         assert f"{distance:.1f} m" in q.explanation
     assert len(asked) > 70 and all(len(set(q.options.values())) == len(q.options) for q in questions)

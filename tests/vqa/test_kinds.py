@@ -16,8 +16,8 @@ from dreamland.vqa import measures
 from dreamland.vqa.dynamics import measure_paths
 from dreamland.vqa.kinds import KINDS
 from dreamland.vqa.views import ACTIONS, Manoeuvre, Sighting, View
-from dreamland.world import actors as A
 from dreamland.world import geometry
+from dreamland.world.actors import to_table, xy
 
 SIZES = {Kind.CAR: (4.5, 1.8), Kind.TRUCK: (7, 2.4), Kind.BUS: (11, 2.5), Kind.PEDESTRIAN: (0.7, 0.7)}
 ALONG = np.linspace(0, 1, 21)[:, None]
@@ -35,13 +35,13 @@ def table(*things):
         Actor(number, kind, (x, y, 0.8), math.radians(turn), (*SIZES[kind], 1.6))
         for number, (kind, x, y, turn) in enumerate(things, start=2)
     ]
-    return A.to_table([EGO, *others])
+    return to_table([EGO, *others])
 
 
 def view(rows):
     seen = [
         Sighting(int(number), (0, 0, 9, 9), "red" if kind == Kind.CAR else None, kind != Kind.PEDESTRIAN)
-        for number, kind in rows[1:, :2]
+        for number, kind in rows[1:][["id", "kind"]].tolist()
     ]
     return View.of(rows, seen, range(1, len(rows)), PATHS)
 
@@ -146,8 +146,8 @@ def scene(seed):
 @given(st.integers(0, 2**32), st.floats(-7, 7), st.floats(-5e3, 5e3), st.floats(-5e3, 5e3))
 def test_moving_or_turning_the_world_changes_no_answer(seed, turn, x, y):
     rows, moved = scene(seed), scene(seed)
-    moved[:, A.X : A.Z] = rows[:, A.X : A.Z] @ geometry.directions(turn + np.array([0, np.pi / 2])) + (x, y)
-    moved[:, A.HEADING] += turn
+    xy(moved)[:] = xy(rows) @ geometry.directions(turn + np.array([0, np.pi / 2])) + (x, y)
+    moved["heading"] += turn
     for kind in KINDS:
         assert answers(kind, moved) == answers(kind, rows), kind
 
@@ -158,7 +158,8 @@ def test_mirroring_swaps_left_and_right(seed):
         return re.sub("left|right(?! next)", lambda word: "right" if word[0] == "left" else "left", text)
 
     rows, mirrored = scene(seed), scene(seed)
-    mirrored[:, [A.Y, A.HEADING]] *= -1
+    mirrored["y"] *= -1
+    mirrored["heading"] *= -1
     for kind in set(KINDS) - {"describe_scenario"}:  # which goes from left to right either way
         expected = {(swapped(text), swapped(answer), marks) for text, answer, marks in answers(kind, rows)}
         assert answers(swapped(kind), mirrored) == expected, kind

@@ -12,8 +12,8 @@ from dreamland.renderers.scenery.stage import Stage
 from dreamland.vqa import marks
 from dreamland.vqa.extras import with_extras
 from dreamland.vqa.sight import sightings
-from dreamland.world import actors as A
 from dreamland.world import geometry
+from dreamland.world.actors import footprint_sizes, xy
 
 SIZE = (288, 512)
 BOXES = st.tuples(st.integers(0, 400), st.integers(10, 200), st.integers(4, 110), st.integers(4, 85))
@@ -91,7 +91,7 @@ def test_extras_stand_clear_of_everyone_and_vehicles_on_the_road():
     for seed in range(8):
         taken = shot(Stage(scene, "", seed), [car(2, 12, 0)], size=SIZE)
         rows = with_extras(RENDERER, taken, scene.route, 5, np.random.default_rng(seed)).actors
-        boxes = geometry.rectangles(rows[:, A.X : A.Z], rows[:, A.HEADING], rows[:, A.LENGTH : A.HEIGHT])
-        assert len(set(rows[:, A.ID])) == len(rows) >= 5
+        boxes = geometry.rectangles(xy(rows), rows["heading"], footprint_sizes(rows))
+        assert len(set(rows["id"])) == len(rows) >= 5
         assert min(first.distance(second) for first, second in combinations(boxes, 2)) >= 0.5
-        assert shapely.covers(scene.road.buffer(0.5), boxes[np.isin(rows[:, A.KIND], (Kind.CAR, Kind.BUS))]).all()
+        assert shapely.covers(scene.road.buffer(0.5), boxes[np.isin(rows["kind"], (Kind.CAR, Kind.BUS))]).all()

@@ -12,7 +12,7 @@ from numba import cuda
 
 from dreamland.renderers.raster._kernels import cuda as kernels
 from dreamland.renderers.raster._kernels import layout
-from dreamland.renderers.raster.shots import Shot, describe
+from dreamland.renderers.raster.shots import Shot, Views, batch_shots, describe
 from dreamland.renderers.scenery.stage import Stage
 from dreamland.world.layers import CHANNELS, Layers
 
@@ -78,6 +78,9 @@ class CudaRenderer:
         self._atlases = {key: self._atlases.get(key) or (atlas, self._upload(atlas)) for key, atlas in wanted.items()}
         parts = [self._draw(run) for run in runs]
         return parts[0] if len(parts) == 1 else Layers(*(torch.cat([getattr(p, c) for p in parts]) for c in CHANNELS))
+
+    def draw_batch(self, stage_ids: np.ndarray, actors: np.ndarray, views: Views) -> Layers:
+        return self.draw(batch_shots(stage_ids, actors, views))
 
     def _draw(self, shots: Sequence[Shot]) -> Layers:
         """Shots whose stages share their textures."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from dreamland.renderers.devices import Threads, resolve_device
 from dreamland.renderers.raster._kernels import cpu
-from dreamland.renderers.raster.shots import Shot, describe
+from dreamland.renderers.raster.shots import Shot, Views, batch_shots, describe
 from dreamland.world.layers import Layers
 
 
@@ -16,6 +16,9 @@ class Renderer(Protocol):
 
     def draw(self, shots: Sequence[Shot]) -> Layers:
         """A batch of new layers, one for each shot: NumPy arrays on the CPU, torch tensors on a GPU."""
+
+    def draw_batch(self, stage_ids: np.ndarray, actors: np.ndarray, views: Views) -> Layers:
+        """Likewise for each view of N worlds, given each world's `Stage.id` (N,) and its actors (N, rows)."""
 
     def close(self) -> None: ...
 
@@ -43,6 +46,9 @@ class CpuRenderer:
             lambda n: cpu.draw(shots[n].stage.data, textures[n], actors, shadows, views[n], *[o[n] for o in out]),
         )
         return Layers(*out)
+
+    def draw_batch(self, stage_ids: np.ndarray, actors: np.ndarray, views: Views) -> Layers:
+        return self.draw(batch_shots(stage_ids, actors, views))
 
     def close(self) -> None:
         self._threads.close()

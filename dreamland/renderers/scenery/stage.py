@@ -1,6 +1,8 @@
 """A scene made ready to draw: dressed, lit, and packed into one array."""
 
 import copy
+import itertools
+import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -29,6 +31,8 @@ _LAMP_CELL = 2.0
 _MAX_SCENERY, MAX_TRIANGLES = 200_000, 2_000_000  # ids and offsets are 32-bit
 _MAX_GRID, _MAX_CITY_GRID = 1536, 4096  # cells along a side
 _CITY_LOOKS = 8  # stages that a city keeps
+_IDS = itertools.count()
+_LIVE: "weakref.WeakValueDictionary[int, Stage]" = weakref.WeakValueDictionary()
 
 
 def _grid(
@@ -57,6 +61,7 @@ class Stage:
     Given `scenery`, it draws that in place of the scene's own.
 
     Attributes:
+        id: names it to a renderer, in this process, for as long as it lives.
         textures: the atlas.
         data: float32; every table that the kernels read, end to end.
         header: float64; the light, and where each table lies in `data`. `kernels.layout` names its entries.
@@ -74,6 +79,7 @@ class Stage:
         dressed = checks.choice("background", background, BACKGROUNDS) == "procedural"
         _, light_rng, place_rng = np.random.default_rng(seed).spawn(3)  # the first is the look's
         self.scene, self.prompt, self.seed = scene, prompt, seed
+        self._register()
         self.look = episode_look(prompt, seed)
         self.header = np.zeros(layout.HEADER_COLUMNS)
         self._parts: list[np.ndarray] = []
@@ -107,6 +113,14 @@ class Stage:
             self._lamps()
         self._shadows()
 
+    def _register(self) -> None:
+        self.id = next(_IDS)
+        _LIVE[self.id] = self
+
+    @staticmethod
+    def by_id(number: int) -> "Stage":
+        return _LIVE[int(number)]
+
     @classmethod
     def of(cls, episode: Episode) -> "Stage":
         """A city takes long to prepare, so its episodes share one look for a prompt, or a few for a random one."""
@@ -122,6 +136,7 @@ class Stage:
     def only(self, first: int, count: int) -> "Stage":
         """This stage with only some rows of its scenery. It shares all else."""
         part = copy.copy(self)
+        part._register()
         part.header, part.scenery = self.header.copy(), self.scenery[first : first + count]
         part.header[layout.INSTANCES_AT] += first * layout.INSTANCE_COLUMNS
         part.header[[layout.INSTANCE_COUNT, layout.FLAT_COUNT]] = len(part.scenery), 0

@@ -14,6 +14,7 @@ from dreamland.simulators.protocol import Frame, Start, action_space
 from dreamland.simulators.recordings.recording import Recording
 from dreamland.simulators.workers.process import WorkerProcess, find_interpreter, open_simulator
 from dreamland.world import geometry
+from dreamland.world.actors import from_matrix
 from dreamland.world.scene import Marking, Scene
 from dreamland.world.semantics import SemanticClass
 
@@ -100,7 +101,7 @@ class MetaDrive:
         self._recording, self._steps = recording, 0
         if recording is None:
             report, frame = self.worker.call("reset_procedural", scenario, seed)
-            return Start(procedural_scene(report), Frame(*frame))
+            return Start(procedural_scene(report), Frame(from_matrix(frame[0]), *frame[1:]))
         self.worker.send("reset_recorded", recording.data, recording.tracks, seed)
         scene = recording.scene()  # while the worker builds its own map
         try:
@@ -120,7 +121,8 @@ class MetaDrive:
         return self.worker.call("roll_out", list(trials), steps)
 
     def _receive(self) -> Frame:
-        frame = Frame(*self.worker.receive())
+        table, *rest = self.worker.receive()
+        frame = Frame(from_matrix(table), *rest)
         if self._recording is None:
             return frame
         return frame._replace(actors=np.concatenate([frame.actors, self._recording.lights(self._steps)]))

@@ -14,8 +14,8 @@ from dreamland.simulators.metaurban.furniture import furnish
 from dreamland.simulators.protocol import Frame, Start, action_space
 from dreamland.simulators.scorekeeper import Scorekeeper
 from dreamland.simulators.workers.process import WorkerProcess, find_interpreter, open_simulator
-from dreamland.world import actors as A
 from dreamland.world import geometry
+from dreamland.world.actors import footprint_sizes, from_matrix, xy
 from dreamland.world.semantics import SemanticClass
 
 WORKER = Path(__file__).with_name("worker") / "metaurban_worker.py"
@@ -36,9 +36,9 @@ def find_python(python: PathLike | None) -> str:
 
 def _nearest_person(table: np.ndarray) -> float:
     """The gap from the ego's box to the nearest person's body."""
-    ego, people = table[0], table[table[:, A.KIND] == SemanticClass.PEDESTRIAN, A.X : A.Z]
-    local = (people - ego[A.X : A.Z]) @ geometry.directions(ego[A.HEADING] + np.array([0, np.pi / 2])).T
-    outside = np.maximum(np.abs(local) - ego[A.LENGTH : A.HEIGHT] / 2, 0)
+    ego, people = table[0], xy(table[table["kind"] == SemanticClass.PEDESTRIAN])
+    local = (people - xy(ego)) @ geometry.directions(ego["heading"] + np.array([0, np.pi / 2])).T
+    outside = np.maximum(np.abs(local) - footprint_sizes(ego) / 2, 0)
     return float(np.hypot(*outside.T).min(initial=np.inf)) - _PERSON_RADIUS
 
 
@@ -84,7 +84,7 @@ class MetaUrban:
             occupied=geometry.merge([scene.sidewalks, shapely.LineString(scene.route).buffer(self.corridor + 1, 2)]),
             props=furnish(report["furniture"], np.random.default_rng(seed)),
         )
-        x, y = frame[0][0, A.X : A.Z].tolist()
+        x, y = xy(from_matrix(frame[0])[0]).tolist()
         self._score = Scorekeeper(x, y, _ARRIVAL * frame[-1]["track_length"])
         return Start(scene, self._scored(frame))
 
@@ -95,8 +95,8 @@ class MetaUrban:
         return self._scored(self.worker.receive())
 
     def _scored(self, message: tuple) -> Frame:
-        frame = Frame(*message)
-        info, (x, y) = frame.info, frame.actors[0, A.X : A.Z].tolist()
+        frame = Frame(from_matrix(message[0]), *message[1:])
+        info, (x, y) = frame.info, xy(frame.actors[0]).tolist()
         info["crash"] = any(info[name] for name in _CONTACTS)  # touching a kerb is no crash for a sidewalk robot
         info |= self._score.note(x, y, info["arrive_dest"], info["crash"], _nearest_person(frame.actors))
         return frame

@@ -8,8 +8,8 @@ import shapely
 
 from dreamland.simulators.recordings import recorded_map
 from dreamland.simulators.recordings.scenario_files import read_pickle
-from dreamland.world import actors, geometry
-from dreamland.world.actors import LightState
+from dreamland.world import geometry
+from dreamland.world.actors import ACTOR, LightState, box_sizes, xy
 from dreamland.world.episode import Episode
 from dreamland.world.scene import Scene
 from dreamland.world.semantics import SemanticClass as Kind
@@ -101,17 +101,15 @@ class Recording:
                 self._heads.append(head)
                 states.append(shown)
         self._states = np.array(states, float).reshape(len(states), self.data["length"]).T
-        self._lights = np.zeros((len(states), actors.COLUMNS))
-        self._lights[:, actors.ID], self._lights[:, actors.KIND] = first_id + np.arange(len(states)), Kind.TRAFFIC_LIGHT
-        self._lights[:, [actors.X, actors.Y, actors.HEADING]] = np.reshape(self._heads, (-1, 3))
-        self._lights[:, [actors.Z, actors.LENGTH, actors.WIDTH, actors.HEIGHT]] = (
-            recorded_map.HEAD_HEIGHT,
-            *recorded_map.HEAD_SIZE,
-        )
+        self._lights = np.zeros(len(states), ACTOR)
+        self._lights["id"], self._lights["kind"] = first_id + np.arange(len(states)), Kind.TRAFFIC_LIGHT
+        self._lights["x"], self._lights["y"], self._lights["heading"] = np.reshape(self._heads, (-1, 3)).T
+        self._lights["z"] = recorded_map.HEAD_HEIGHT
+        box_sizes(self._lights)[:] = recorded_map.HEAD_SIZE
 
     def lights(self, step: int) -> np.ndarray:
         """The traffic lights' rows of the actor table. After the recording ends they hold, as MetaDrive's do."""
-        self._lights[:, actors.LIGHT] = self._states[min(step, len(self._states) - 1)]
+        self._lights["light"] = self._states[min(step, len(self._states) - 1)]
         return self._lights
 
     def episode(self, seed: int = 0) -> Episode:
@@ -120,11 +118,11 @@ class Recording:
         tables, shown = [], []
         try:
             for name, box in ({ego_name: (1, *_box(self.data["tracks"][ego_name]))} | self.tracks).items():
-                state, table = self.data["tracks"][name]["state"], np.zeros((steps, actors.COLUMNS))
-                table[:, [actors.ID, actors.KIND, actors.LENGTH, actors.WIDTH, actors.HEIGHT]] = box
-                table[:, actors.X : actors.Z], table[:, actors.Z] = state["position"][:steps, :2], box[-1] / 2
-                table[:, actors.HEADING] = np.ravel(state["heading"])[:steps]
-                table[:, actors.SPEED] = np.hypot(*np.asarray(state["velocity"])[:steps, :2].T)
+                state, table = self.data["tracks"][name]["state"], np.zeros(steps, ACTOR)
+                table[["id", "kind", "length", "width", "height"]] = box
+                xy(table)[:], table["z"] = state["position"][:steps, :2], box[-1] / 2
+                table["heading"] = np.ravel(state["heading"])[:steps]
+                table["speed"] = np.hypot(*np.asarray(state["velocity"])[:steps, :2].T)
                 tables.append(table)
                 shown.append(np.ravel(state["valid"])[:steps].astype(bool) | (name == ego_name))
         except (LookupError, TypeError, ValueError) as error:

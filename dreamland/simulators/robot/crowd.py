@@ -7,8 +7,8 @@ from dreamland.cities.space.trips import ROBOT_RADIUS
 from dreamland.core import checks
 from dreamland.simulators.robot.arena import Arena
 from dreamland.simulators.robot.body import DT, PERSON_RADIUS
-from dreamland.world import actors as A
 from dreamland.world import geometry
+from dreamland.world.actors import ACTOR, xy
 from dreamland.world.semantics import SemanticClass
 
 _AROUND = 25.0  # m from the trip within which people walk, if that has room for them
@@ -26,9 +26,11 @@ class Crowd:
         self._ways: list[list[np.ndarray]] = [[] for _ in range(count)]  # each one's waypoints, the next last
         self._targets, self._velocities = self.positions.copy(), np.zeros((count, 2))
         self._patience = np.zeros(count)  # s until each gives up on its waypoint
-        self._table = np.tile([0, SemanticClass.PEDESTRIAN, 0, 0, 0, 0, 0.7, 0.7, 0, 0, 0], (count, 1)).astype(float)
-        self._table[:, A.ID], self._table[:, A.HEIGHT] = np.arange(count) + 2, rng.uniform(1.55, 1.9, count)
-        self._table[:, A.Z] = self._table[:, A.HEIGHT] / 2
+        self._table = np.zeros(count, ACTOR)
+        self._table["kind"] = SemanticClass.PEDESTRIAN
+        self._table["length"] = self._table["width"] = 0.7
+        self._table["id"], self._table["height"] = np.arange(count) + 2, rng.uniform(1.55, 1.9, count)
+        self._table["z"] = self._table["height"] / 2
         self._orca = orca = checks.require("pyrvo", "nav").RVOSimulator()
         orca.set_time_step(DT)
         # Range, neighbours, and seconds ahead for agents and for obstacles; then the radius and the top speed.
@@ -86,6 +88,6 @@ class Crowd:
 
     def table(self) -> np.ndarray:
         table = self._table.copy()
-        table[:, A.X : A.Z], table[:, A.HEADING] = self.positions, self._headings
-        table[:, A.SPEED] = np.hypot(*self._velocities.T)
+        xy(table)[:], table["heading"] = self.positions, self._headings
+        table["speed"] = np.hypot(*self._velocities.T)
         return table

@@ -14,6 +14,7 @@ from dreamland.simulators.robot.arena import Arena
 from dreamland.simulators.robot.crowd import Crowd
 from dreamland.simulators.scorekeeper import Scorekeeper
 from dreamland.world import geometry
+from dreamland.world.actors import ACTOR
 from dreamland.world.semantics import SemanticClass
 
 GOAL_RADIUS = 0.5  # m
@@ -118,7 +119,7 @@ class CitySimulator:
         )
         state = [*(min(max(value / 2 + 0.5, 0.0), 1.0) for value in signed), distance / (distance + 10)]
         table = np.array(
-            [[1, SemanticClass.ROBOT, x, y, R.HEIGHT / 2, heading, 0.7, 0.6, R.HEIGHT, abs(robot.speed), 0]]
+            [(1, SemanticClass.ROBOT, x, y, R.HEIGHT / 2, heading, 0.7, 0.6, R.HEIGHT, abs(robot.speed), 0)], ACTOR
         )
         lidar = None
         if "lidar" in options.channels:

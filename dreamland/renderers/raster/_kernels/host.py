@@ -5,9 +5,10 @@ import numpy as np
 from dreamland.renderers.raster._kernels import layout as L
 from dreamland.renderers.raster._kernels.compiling import hot_kernel, kernel, shared
 from dreamland.renderers.raster._kernels.generic import transform
-from dreamland.world import actors as A
 from dreamland.world.camera import FAR, NEAR
 from dreamland.world.semantics import SemanticClass as Kind
+
+ID, KIND, X, Y, Z, HEADING, LENGTH, WIDTH, HEIGHT, SPEED, LIGHT = range(11)  # `actors.FIELDS`
 
 # Sixteen of each, as sRGB. Cars are mostly white, grey and black, as on real roads.
 CAR_PAINTS, CLOTHES = (
@@ -43,20 +44,20 @@ def _scramble(number: int) -> int:
 
 @shared
 def _model(actor: np.ndarray, draw: int) -> int:
-    if actor[A.KIND] == _PEDESTRIAN:
+    if actor[KIND] == _PEDESTRIAN:
         # The gait follows from the position, so a frame needs no history.
-        walked = actor[A.X] if abs(np.cos(actor[A.HEADING])) > 0.7 else actor[A.Y]
-        pose = int(np.floor(walked / 0.33)) % L.GAIT_POSES if actor[A.SPEED] > 0.3 else 0
+        walked = actor[X] if abs(np.cos(actor[HEADING])) > 0.7 else actor[Y]
+        pose = int(np.floor(walked / 0.33)) % L.GAIT_POSES if actor[SPEED] > 0.3 else 0
         return L.PEDESTRIAN_MODEL + draw % L.OUTFITS * L.GAIT_POSES + pose
-    if actor[A.KIND] != _CAR:
-        return _OWN_MODELS[int(actor[A.KIND])]
-    if actor[A.HEIGHT] < 1.5:
+    if actor[KIND] != _CAR:
+        return _OWN_MODELS[int(actor[KIND])]
+    if actor[HEIGHT] < 1.5:
         return L.COUPE_MODEL if draw % 3 == 0 else L.SEDAN_MODEL
-    if actor[A.LENGTH] < 4.45:
+    if actor[LENGTH] < 4.45:
         return L.HATCHBACK_MODEL
-    if actor[A.HEIGHT] < 1.66:
+    if actor[HEIGHT] < 1.66:
         return L.SEDAN_MODEL
-    if actor[A.HEIGHT] > 2.0:
+    if actor[HEIGHT] > 2.0:
         return L.VAN_MODEL
     return L.PICKUP_MODEL if draw % 4 == 0 else L.SUV_MODEL
 
@@ -64,35 +65,35 @@ def _model(actor: np.ndarray, draw: int) -> int:
 @shared
 def _dress(actor: np.ndarray, seed: int, extents: np.ndarray, out: np.ndarray) -> None:
     """Give an actor a model that fits its box, and a colour that its id and the episode's seed decide."""
-    draw = _scramble((int(actor[A.ID]) & 0xFFFFF) * 1021 + seed)
+    draw = _scramble((int(actor[ID]) & 0xFFFFF) * 1021 + seed)
     model = _model(actor, draw >> 4)
-    out[0], out[1], out[2] = actor[A.X], actor[A.Y], actor[A.Z] - actor[A.HEIGHT] / 2
-    out[L.COS], out[L.SIN], out[L.MODEL] = np.cos(actor[A.HEADING]), np.sin(actor[A.HEADING]), model
-    on_foot = actor[A.KIND] == _PEDESTRIAN
-    palette = CLOTHES if on_foot or actor[A.KIND] == _BICYCLE else CAR_PAINTS
+    out[0], out[1], out[2] = actor[X], actor[Y], actor[Z] - actor[HEIGHT] / 2
+    out[L.COS], out[L.SIN], out[L.MODEL] = np.cos(actor[HEADING]), np.sin(actor[HEADING]), model
+    on_foot = actor[KIND] == _PEDESTRIAN
+    palette = CLOTHES if on_foot or actor[KIND] == _BICYCLE else CAR_PAINTS
     for axis in range(3):
-        scale = max(actor[A.LENGTH + axis], 0.01) / extents[model, axis]
+        scale = max(actor[LENGTH + axis], 0.01) / extents[model, axis]
         out[L.SCALE + axis] = min(scale, 1.1) if on_foot and axis < 2 else scale
         out[L.PAINT + axis] = palette[draw & 15, axis]
-    out[L.ACTOR], out[L.SIGNAL], out[L.CLASS] = actor[A.ID], actor[A.LIGHT], actor[A.KIND]
+    out[L.ACTOR], out[L.SIGNAL], out[L.CLASS] = actor[ID], actor[LIGHT], actor[KIND]
 
 
 @shared
 def _shadow(actor: np.ndarray, view: np.ndarray, height: int, width: int, out: np.ndarray) -> bool:
     """Describe an actor's shadow on the ground, and say if the view may show it."""
-    throw = min(actor[A.HEIGHT] * 0.85, _LONGEST_SHADOW / np.sqrt(view[L.SHEAR] ** 2 + view[L.SHEAR + 1] ** 2)) / 2
+    throw = min(actor[HEIGHT] * 0.85, _LONGEST_SHADOW / np.sqrt(view[L.SHEAR] ** 2 + view[L.SHEAR + 1] ** 2)) / 2
     dx, dy = -view[L.SHEAR] * throw, -view[L.SHEAR + 1] * throw
-    share = 0.28 if actor[A.KIND] >= _PEDESTRIAN or actor[A.KIND] == _CONE else 0.5  # of its box that it fills
-    half_length, half_width = actor[A.LENGTH] * share, actor[A.WIDTH] * share
+    share = 0.28 if actor[KIND] >= _PEDESTRIAN or actor[KIND] == _CONE else 0.5  # of its box that it fills
+    half_length, half_width = actor[LENGTH] * share, actor[WIDTH] * share
     half_throw = np.sqrt(dx * dx + dy * dy)
     radius = half_length + half_width + half_throw + L.SHADOW_SOFTNESS
-    x, y, depth = transform(view, L.PROJECTION, (actor[A.X] + dx, actor[A.Y] + dy, 0.0))
+    x, y, depth = transform(view, L.PROJECTION, (actor[X] + dx, actor[Y] + dy, 0.0))
     margin = radius * (view[L.FOCAL] + max(height, width))
     in_view = depth > -radius and -margin < x < width * depth + margin and -margin < y < height * depth + margin
-    if not in_view or half_length * view[L.FOCAL] < depth or actor[A.Z] - actor[A.HEIGHT] / 2 > 1.0:
+    if not in_view or half_length * view[L.FOCAL] < depth or actor[Z] - actor[HEIGHT] / 2 > 1.0:
         return False
-    cos, sin = np.cos(actor[A.HEADING]), np.sin(actor[A.HEADING])
-    out[0], out[1], out[2], out[3], out[4], out[5] = actor[A.X] + dx, actor[A.Y] + dy, cos, sin, half_length, half_width
+    cos, sin = np.cos(actor[HEADING]), np.sin(actor[HEADING])
+    out[0], out[1], out[2], out[3], out[4], out[5] = actor[X] + dx, actor[Y] + dy, cos, sin, half_length, half_width
     out[6], out[7] = dx * cos + dy * sin, dy * cos - dx * sin
     out[L.SHADOW_SLANT], out[L.SHADOW_RADIUS] = 1.0 / (half_throw + 1e-6), radius
     return True
@@ -101,10 +102,10 @@ def _shadow(actor: np.ndarray, view: np.ndarray, height: int, width: int, out: n
 @shared
 def _is_on(ego: np.ndarray, view: np.ndarray) -> bool:
     """Whether the camera is inside the ego or fixed just outside it."""
-    cos, sin = np.cos(ego[A.HEADING]), np.sin(ego[A.HEADING])
-    x, y, z = view[L.EYE] - ego[A.X], view[L.EYE + 1] - ego[A.Y], view[L.EYE + 2] - ego[A.Z]
-    beside = max(abs(x * cos + y * sin) - ego[A.LENGTH] / 2, abs(y * cos - x * sin) - ego[A.WIDTH] / 2)
-    return beside < _CABIN_MARGIN and z - ego[A.HEIGHT] / 2 < 2 * _CABIN_MARGIN
+    cos, sin = np.cos(ego[HEADING]), np.sin(ego[HEADING])
+    x, y, z = view[L.EYE] - ego[X], view[L.EYE + 1] - ego[Y], view[L.EYE + 2] - ego[Z]
+    beside = max(abs(x * cos + y * sin) - ego[LENGTH] / 2, abs(y * cos - x * sin) - ego[WIDTH] / 2)
+    return beside < _CABIN_MARGIN and z - ego[HEIGHT] / 2 < 2 * _CABIN_MARGIN
 
 
 @shared
@@ -131,6 +132,7 @@ def describe(
     poses: np.ndarray,
     actors: np.ndarray,
     counts: np.ndarray,
+    riders: np.ndarray,
     extents: np.ndarray,
     height: int,
     width: int,
@@ -139,7 +141,7 @@ def describe(
     views = np.zeros((len(headers), L.VIEW_COLUMNS))
     instances = np.zeros((len(actors) + 1, L.INSTANCE_COLUMNS), np.float32)
     shadows = np.zeros((len(actors) + 1, L.SHADOW_COLUMNS), np.float32)
-    _describe(headers, intrinsics, poses, actors, counts, extents, height, width, views, instances, shadows)
+    _describe(headers, intrinsics, poses, actors, counts, riders, extents, height, width, views, instances, shadows)
     return views, instances.reshape(-1), shadows.reshape(-1)
 
 
@@ -150,6 +152,7 @@ def _describe(
     poses: np.ndarray,
     actors: np.ndarray,
     counts: np.ndarray,
+    riders: np.ndarray,
     extents: np.ndarray,
     height: int,
     width: int,
@@ -163,14 +166,20 @@ def _describe(
         for column in range(L.HEADER_COLUMNS):
             view[column] = headers[number, column]
         _aim(view, intrinsics[number], poses[number])
-        if first < end:
-            ego = actors[first]
-            view[L.HEADLAMPS], view[L.HEADLAMPS + 1] = ego[A.X], ego[A.Y]
-            view[L.HEADLAMPS + 2], view[L.HEADLAMPS + 3] = np.cos(ego[A.HEADING]), np.sin(ego[A.HEADING])
-            first += _is_on(ego, view)
-        view[L.FIRST_ACTOR], view[L.ACTOR_COUNT], view[L.FIRST_SHADOW] = first, end - first, shadow
+        hidden = -1
+        if riders[number] >= 0:
+            ego = actors[first + riders[number]]
+            view[L.HEADLAMPS], view[L.HEADLAMPS + 1] = ego[X], ego[Y]
+            view[L.HEADLAMPS + 2], view[L.HEADLAMPS + 3] = np.cos(ego[HEADING]), np.sin(ego[HEADING])
+            if _is_on(ego, view):
+                hidden = first + riders[number]
+        drawn = first + (hidden >= 0)
+        view[L.FIRST_ACTOR], view[L.ACTOR_COUNT], view[L.FIRST_SHADOW] = drawn, end - drawn, shadow
         for row in range(first, end):
-            _dress(actors[row], int(view[L.PAINT_SEED]), extents, instances[row])
+            if row == hidden:
+                continue
+            _dress(actors[row], int(view[L.PAINT_SEED]), extents, instances[drawn])
+            drawn += 1
             shadow += _shadow(actors[row], view, height, width, shadows[shadow])
         view[L.SHADOW_COUNT], first = shadow - view[L.FIRST_SHADOW], end
 
