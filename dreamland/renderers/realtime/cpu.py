@@ -1,17 +1,12 @@
 """The `realtime` generator on a CPU."""
 
 import numpy as np
-import xxhash
 
 from dreamland.renderers.devices import Threads
 from dreamland.renderers.raster._kernels.inference import CpuNetwork
-from dreamland.renderers.realtime.weights_file import STRIDE, VERSION, Weights
+from dreamland.renderers.realtime.fingerprints import CPU_ARITHMETIC, fingerprint
+from dreamland.renderers.realtime.weights_file import STRIDE, Weights
 from dreamland.world.layers import Layers
-
-
-def fingerprint(weights: Weights, arithmetic: str) -> str:
-    digest = xxhash.xxh3_128_hexdigest(b"".join(weights[name].tobytes() for name in sorted(weights)))
-    return f"realtime {VERSION} {arithmetic} {digest}"
 
 
 class CpuRealtime:
@@ -20,7 +15,7 @@ class CpuRealtime:
     slow, embedded = False, True
 
     def __init__(self, weights: Weights) -> None:
-        self.fingerprint = fingerprint(weights, "float32")
+        self.fingerprint = fingerprint(weights, CPU_ARITHMETIC)
         self._network, self._threads = CpuNetwork(weights), Threads()
 
     def generate(self, layers: Layers, preserved: np.ndarray, prompts: object, seeds: object) -> np.ndarray:

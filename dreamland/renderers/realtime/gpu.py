@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from dreamland.renderers.realtime.cpu import fingerprint
+from dreamland.renderers.realtime.fingerprints import GPU_ARITHMETIC, fingerprint
 from dreamland.renderers.realtime.network import RealtimeNetwork
 from dreamland.renderers.realtime.weights_file import STRIDE, Weights
 from dreamland.world.layers import Layers
@@ -64,7 +64,7 @@ class CudaRealtime:
     slow, embedded = False, True
 
     def __init__(self, weights: Weights, device: str) -> None:
-        self.fingerprint, self._device = fingerprint(weights, "float16"), device
+        self.fingerprint, self._device = fingerprint(weights, GPU_ARITHMETIC), device
         self._network = RealtimeNetwork.of(weights).requires_grad_(False).half()
         self._network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._graphs: cachetools.LRUCache[tuple, _Graph] = cachetools.LRUCache(_GRAPHS)
