@@ -47,7 +47,7 @@ def stock(metadrive, closed):
 @pytest.mark.parametrize("settings", [{}, {"traffic_density": 0.3, "traffic_mode": "hybrid", "accident_prob": 0.8}])
 def test_trajectories_equal_stock_metadrives(make, stock, settings):
     env = make(channels=("lidar",), **settings)
-    stock.call("open", {"num_scenarios": 20, **settings})
+    stock.call("open", {"num_scenarios": 20, **settings}, False, True)
     for scenario in (3, 0, 8):
         assert_equals_stock(env, stock, scenario, 200)
     assert any(result[4]["crash"] for result in assert_equals_stock(env, stock, 2, 200, reckless=True))
@@ -56,13 +56,13 @@ def test_trajectories_equal_stock_metadrives(make, stock, settings):
 @pytest.mark.parametrize("reactive", [False, True])
 def test_a_made_up_drive_equals_stock_metadrives(make, stock, tmp_path, reactive):
     write_pickle(tmp_path / "sd_made_up.pkl", made_up_scenario())
-    stock.call("open", {"data_directory": str(tmp_path), "num_scenarios": 1, "reactive_traffic": reactive}, True)
+    stock.call("open", {"data_directory": str(tmp_path), "num_scenarios": 1, "reactive_traffic": reactive}, True, True)
     assert_equals_stock(make(channels=("lidar",), scenarios=tmp_path, reactive_traffic=reactive), stock, 0, 60)
 
 
 def test_a_waymo_drive_equals_stock_metadrives(make, stock, real_data):
     folder = real_data / "scenarios" / "waymo"
-    stock.call("open", {"data_directory": str(folder), "num_scenarios": 1, "reactive_traffic": True}, True)
+    stock.call("open", {"data_directory": str(folder), "num_scenarios": 1, "reactive_traffic": True}, True, True)
     assert_equals_stock(make(channels=("lidar",), scenarios=folder, reactive_traffic=True), stock, 0, 40)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 from typing import Any
 
+import metadrive_mends
 import metadrive_patches
 import metadrive_reports
 import numpy as np
@@ -35,6 +36,7 @@ class Worker:
         except ImportError as error:
             raise Refusal(f"{MISSING} {error}") from error
         metadrive_patches.apply()
+        metadrive_mends.apply()
 
     def open(self, settings: dict, recorded: bool, lidar: bool, route: bool, classes: dict[str, int]) -> dict:
         """Make the env, and describe its spaces."""

@@ -7,16 +7,19 @@ import time
 import types
 from typing import Any
 
+import metadrive_mends
 from metadrive_patches import run_headless
 from wire import serve
 
 
 class Worker:
-    def open(self, settings: dict, recorded: bool = False) -> None:
+    def open(self, settings: dict, recorded: bool = False, mended: bool = False) -> None:
         sys.modules["cv2"] = types.ModuleType("cv2")  # it needs libGL, and nothing here draws
         from metadrive.envs import MetaDriveEnv, ScenarioEnv
 
         run_headless()
+        if mended:
+            metadrive_mends.apply()
         # Without force_destroy an episode depends on those before it, so the same actions would not replay.
         self._env = (ScenarioEnv if recorded else MetaDriveEnv)(
             {**settings, "force_destroy": True, "store_map": False, "log_level": 50}

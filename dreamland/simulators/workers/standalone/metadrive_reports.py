@@ -17,13 +17,24 @@ _BOXES = {  # by MetaDrive's class: the name of a SemanticClass, and the length,
 _BRAKING = -0.15  # the throttle below which brake lights show
 
 
-def _line(lane: Any, lateral: float = 0.0, overhang: float = 0.0) -> np.ndarray:
-    """Points along a lane, close enough on a bend to stay within 2 cm of it."""
+def _stations(lane: Any, overhang: float = 0.0) -> list[float]:
+    """Metres along a lane, close enough on a bend for their chords to stay within 2 cm of it."""
     radius = getattr(lane, "radius", 0)
     count = math.ceil(lane.length / math.sqrt(0.16 * radius)) + 1 if radius else 2
-    return np.array(
-        [lane.position(along, lateral) for along in np.linspace(-overhang, lane.length + overhang, count).tolist()]
-    )
+    return np.linspace(-overhang, lane.length + overhang, count).tolist()
+
+
+def _middle(lane: Any) -> np.ndarray:
+    return np.array([lane.position(along, 0.0) for along in _stations(lane)])
+
+
+def _edge(lane: Any, side: int, margin: float = 0.0, overhang: float = 0.0) -> np.ndarray:
+    """Points (n, 2) on a lane's left (-1) or right (1) edge, `margin` metres outside it. A taper's right edge moves."""
+    points = []
+    for along in _stations(lane, overhang):
+        half_width = lane.width / 2 if side < 0 else lane.width_at(along) - lane.width / 2
+        points.append(lane.position(along, side * (half_width + margin)))
+    return np.array(points)
 
 
 def roads(blocks: list, constants: Any) -> dict:
@@ -33,12 +44,12 @@ def roads(blocks: list, constants: Any) -> dict:
         for road in (road for roads in block.block_network.graph.values() for road in roads.values()):
             for lane in road:
                 # The surface runs on under the kerb, which MetaDrive sets 0.2 m from the lane.
-                sides = [_line(lane, side * (lane.width / 2 + 0.2), 0.05) for side in (1, -1)]
+                sides = [_edge(lane, side, margin=0.2, overhang=0.05) for side in (1, -1)]
                 lanes.append(np.concatenate([sides[0], sides[1][::-1]]))
                 for side, kind, colour in zip((-1, 1), lane.line_types, lane.line_colors):  # noqa: B905
                     if kind != kinds.NONE and (side < 0 or lane is road[-1]):
                         yellow = colour == constants.PGLineColor.YELLOW
-                        lines.append((_line(lane, side * lane.width / 2), yellow, kind == kinds.BROKEN))
+                        lines.append((_edge(lane, side), yellow, kind == kinds.BROKEN))
     return {"lanes": lanes, "lines": lines}
 
 
@@ -56,7 +67,7 @@ def route(ego: Any) -> np.ndarray:
     """The middle of the ego's lane, from its first block to its goal."""
     graph, stops = ego.engine.current_map.road_network.graph, ego.navigation.checkpoints
     roads = [graph[start][end] for start, end in zip(stops, stops[1:])]  # noqa: B905, RUF007
-    return np.concatenate([_line(road[min(ego.lane_index[-1], len(road) - 1)]) for road in roads])
+    return np.concatenate([_middle(road[min(ego.lane_index[-1], len(road) - 1)]) for road in roads])
 
 
 class ActorReporter:
