@@ -43,7 +43,7 @@ class Replay:
             episode, prompt=episode.prompt if prompt is None else prompt, background=background or episode.background
         )
         self._stage, self._renderer = Stage.of(self._episode), make_renderer(device)
-        self.pipeline = Pipeline(device=self._renderer.device, **stages)
+        self.pipeline = Pipeline(device=device, **stages)
         self.pipeline.report_unused(self._episode.prompt)
         self.batch = max(_BATCH_PIXELS // (len(self._rig.names) * size[0] * size[1]), 1)
         if self.pipeline.generator and self.pipeline.generator.slow:

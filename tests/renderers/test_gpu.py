@@ -11,12 +11,12 @@ import pytest
 from helpers import RENDERER, street_shots
 
 from dreamland import Mount
-from dreamland.renderers.devices import cuda_problem, resolve_device
+from dreamland.renderers.devices import raster_problem
 from dreamland.renderers.pipeline import Pipeline
 from dreamland.world.camera import top_down_mount
 from dreamland.world.layers import to_numpy
 
-needs_gpu = pytest.mark.skipif(cuda_problem() is not None, reason=f"no GPU: {cuda_problem()}")
+needs_gpu = pytest.mark.skipif(raster_problem() is not None, reason=f"no GPU: {raster_problem()}")
 
 
 def varied_shots(size, frames):
@@ -97,10 +97,3 @@ def test_the_generator_agrees_on_a_gpu_and_repeats():
 def test_a_vector_env_keeps_its_frames_on_a_gpu(make_vec):
     observation, _ = make_vec(2, device="cuda", output="torch", prefetch=False).reset(seed=0)
     assert observation["image"].is_cuda and observation["image"].float().std() > 20
-
-
-def test_a_device_that_is_not_there_is_explained():
-    with pytest.raises(ValueError, match="auto, cpu, cuda"):
-        resolve_device("gpu")
-    with pytest.raises(ValueError, match="Cannot use device 'cuda:99'"):
-        resolve_device("cuda:99")

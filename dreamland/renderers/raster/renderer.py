@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from dreamland.renderers.devices import Threads, resolve_device
+from dreamland.renderers.devices import Threads, raster_device
 from dreamland.renderers.raster._kernels import cpu
 from dreamland.renderers.raster.shots import Shot, Views, batch_shots, describe
 from dreamland.world.layers import Layers
@@ -55,7 +55,7 @@ class CpuRenderer:
 
 
 def make_renderer(device: object = "auto") -> Renderer:
-    name = resolve_device(device)
+    name = raster_device(device)
     if name == "cpu":
         return CpuRenderer()
     from dreamland.renderers.raster.gpu import CudaRenderer

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from dreamland.core.compiling import hot_kernel, index, kernel, shared
 from dreamland.renderers.raster._kernels import lanes, shading, smoothing, surfaces
 from dreamland.renderers.raster._kernels import layout as L
-from dreamland.renderers.raster._kernels.compiling import hot_kernel, index, kernel, shared
 from dreamland.renderers.raster._kernels.cpu_raster import aligned, rasterise, tile_depth, tile_offsets
 from dreamland.renderers.raster._kernels.generic import field, to_int
 

@@ -7,9 +7,9 @@ Its buffers are (tile rows, tile columns, 16). `nearness` holds 1 / depth less t
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from dreamland.core.compiling import hot_kernel, index, kernel, shared
 from dreamland.renderers.raster._kernels import culling, lanes, raster
 from dreamland.renderers.raster._kernels import layout as L
-from dreamland.renderers.raster._kernels.compiling import hot_kernel, index, kernel, shared
 from dreamland.renderers.raster._kernels.generic import Value, Vector, anywhere, dot, field, fields, least, where
 from dreamland.world import meshes as M
 

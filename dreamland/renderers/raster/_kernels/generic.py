@@ -8,8 +8,8 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import overload
 
+from dreamland.core.compiling import shared
 from dreamland.renderers.raster._kernels import lanes
-from dreamland.renderers.raster._kernels.compiling import shared
 
 Value = Any  # a number or lanes
 Vector = tuple[Value, Value, Value]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from dreamland.core.compiling import hot_kernel, kernel, shared
 from dreamland.renderers.raster._kernels import layout as L
-from dreamland.renderers.raster._kernels.compiling import hot_kernel, kernel, shared
 from dreamland.renderers.raster._kernels.generic import transform
 from dreamland.world.camera import FAR, NEAR
 from dreamland.world.semantics import SemanticClass as Kind

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from dreamland.core.compiling import index, shared
 from dreamland.renderers.raster._kernels import layout as L
-from dreamland.renderers.raster._kernels.compiling import index, shared
 from dreamland.renderers.raster._kernels.generic import (
     Value,
     Vector,

@@ -10,8 +10,8 @@ import threading
 import numpy as np
 from llvmlite import binding
 
+from dreamland.core.compiling import hot_kernel, index, shared
 from dreamland.renderers.raster._kernels import lanes
-from dreamland.renderers.raster._kernels.compiling import hot_kernel, index, shared
 from dreamland.renderers.raster._kernels.cpu_raster import aligned
 from dreamland.renderers.raster._kernels.generic import Value, anywhere, clamp, where
 from dreamland.renderers.realtime import weights_file as W

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from dreamland.core.compiling import index, shared
 from dreamland.renderers.raster._kernels import layout as L
-from dreamland.renderers.raster._kernels.compiling import index, shared
 from dreamland.renderers.raster._kernels.generic import Value, Vector, anywhere, clamp, first, floor, gather, where
 from dreamland.renderers.raster._kernels.sampling import locate
 

@@ -6,8 +6,8 @@ linear in the pixel. So one that crosses the near plane needs no cutting: the pl
 
 import numpy as np
 
+from dreamland.core.compiling import index, shared
 from dreamland.renderers.raster._kernels import layout as L
-from dreamland.renderers.raster._kernels.compiling import index, shared
 from dreamland.renderers.raster._kernels.generic import (
     Value,
     Vector,

@@ -5,8 +5,8 @@ Every offset is masked or clamped into its table, so lanes that hold rubbish sti
 
 import numpy as np
 
+from dreamland.core.compiling import index, shared
 from dreamland.renderers.raster._kernels import layout as L
-from dreamland.renderers.raster._kernels.compiling import index, shared
 from dreamland.renderers.raster._kernels.generic import Value, clamp, exponent, gather, to_int, where
 
 _ROW_BITS = L.TEXTURE_SIZE.bit_length()  # a row of a ripmap is twice the texture's size

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from dreamland.core.compiling import shared
 from dreamland.renderers.raster._kernels import illumination, paint
 from dreamland.renderers.raster._kernels import layout as L
 from dreamland.renderers.raster._kernels import surfaces as S
-from dreamland.renderers.raster._kernels.compiling import shared
 from dreamland.renderers.raster._kernels.generic import (
     Value,
     Vector,

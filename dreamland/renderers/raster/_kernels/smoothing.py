@@ -6,8 +6,8 @@ seven bits each, in 64ths of a pixel, and then a flag for foliage.
 
 import numpy as np
 
+from dreamland.core.compiling import shared
 from dreamland.renderers.raster._kernels import surfaces as S
-from dreamland.renderers.raster._kernels.compiling import shared
 from dreamland.renderers.raster._kernels.generic import Value, Vector, clamp, field, fields, to_int, where
 
 _FOLIAGE = 1 << 28

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from dreamland.core.compiling import shared
 from dreamland.renderers.raster._kernels import layout as L
 from dreamland.renderers.raster._kernels import raster
-from dreamland.renderers.raster._kernels.compiling import shared
 from dreamland.renderers.raster._kernels.generic import Vector, clamp, dot, scaled, vector
 from dreamland.renderers.raster._kernels.raster import plane
 from dreamland.world import meshes as M
