@@ -1,3 +1,11 @@
+import json
+import multiprocessing
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import numba
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -5,32 +13,187 @@ import torch
 from helpers import RENDERER, street_shots
 
 from dreamland.renderers.generators import load_generator
+from dreamland.renderers.realtime import cpu, network
+from dreamland.renderers.realtime._kernels import vectors
 from dreamland.renderers.realtime.cpu import CpuRealtime
+from dreamland.renderers.realtime.description import IMAGE, AddDoubled, Convolve, padded_size
+from dreamland.renderers.realtime.fingerprints import upgrade_fingerprints
 from dreamland.renderers.realtime.gpu import CudaRealtime
 from dreamland.renderers.realtime.network import RealtimeNetwork
-from dreamland.renderers.realtime.weights_file import SHIPPED, read_weights, write_weights
+from dreamland.renderers.realtime.weights_file import SHIPPED, WIDTHS, read_weights, write_weights
+from dreamland.world.semantics import SemanticClass
+
+# Two frames' layers, what 0.2.0 painted of them in float32 with the shipped weights, and its fingerprint.
+RELEASED = Path(__file__).parents[1] / "samples" / "realtime-v1.npz"
+
+
+def frames(image, semantic):
+    return SimpleNamespace(image=image, semantic=semantic, preserved=lambda: semantic >= SemanticClass.ROAD)
+
+
+def noise(size, seed=0):
+    rng = np.random.default_rng(seed)
+    image = rng.integers(256, size=(2, *size, 3), dtype=np.uint8)
+    return frames(image, rng.integers(len(SemanticClass), size=(2, *size), dtype=np.uint8))
 
 
 def generate(generator, layers):
     return np.asarray(generator.generate(layers, layers.preserved(), [], [])).astype(int)
 
 
-@pytest.mark.parametrize(("widths", "size"), [(None, (144, 256)), ((32, 16, 48, 16), (16, 80)), ((16,) * 4, (48, 16))])
-def test_the_cpu_kernels_match_torch(widths, size):
-    torch.manual_seed(0)
-    network = RealtimeNetwork(widths) if widths else RealtimeNetwork.of(read_weights(SHIPPED))
-    if widths:
-        torch.nn.init.normal_(network["head"].weight, std=0.3)
-    layers = RENDERER.draw(street_shots("town", [55, 70], size))
+def in_torch(model, layers):
+    """The picture in float32, from 0 to 255 and not rounded."""
+    _, height, width = layers.semantic.shape
+    padded_height, padded_width = padded_size(model.steps, height, width)
+    margins = [(0, 0), (0, padded_height - height), (0, padded_width - width), (0, 0)]
+    image, semantic, preserved = (
+        torch.tensor(np.pad(array, margins[: array.ndim], "edge"))
+        for array in (layers.image, layers.semantic, layers.preserved())
+    )
     with torch.no_grad():
-        inputs = (
-            torch.tensor(layers.image).permute(0, 3, 1, 2) / 255,
-            torch.tensor(layers.semantic),
-            torch.tensor(layers.preserved()),
-        )
-        expected = network(*inputs).clamp(0, 1).permute(0, 2, 3, 1).numpy() * 255
+        painted = model(image.permute(0, 3, 1, 2) / 255, semantic, preserved)
+    return painted.clamp(0, 1).permute(0, 2, 3, 1).numpy()[:, :height, :width] * 255
+
+
+def random_network(widths):
+    torch.manual_seed(0)
+    model = RealtimeNetwork(widths)
+    torch.nn.init.normal_(model["head"].weight, std=0.5 / widths[0] ** 0.5)
+    return model
+
+
+def assert_cpu_matches_torch(model, layers):
+    expected = in_torch(model, layers)
     assert np.abs(expected - layers.image).mean() > 2
-    assert np.abs(generate(CpuRealtime(network.weights()), layers) - expected).max() < 0.51
+    error = np.abs(generate(CpuRealtime(model.weights()), layers) - expected)
+    beyond_rounding = (error - 0.5).clip(min=0)
+    assert beyond_rounding.mean() < 0.02 and beyond_rounding.max() < 1
+
+
+def test_both_forms_paint_what_the_release_did():
+    with np.load(RELEASED) as sample:
+        layers = frames(sample["image"], sample["semantic"])
+        released = sample["painted"]
+    weights = read_weights(SHIPPED)
+    assert np.abs(in_torch(RealtimeNetwork.of(weights), layers) - released).max() < 0.51
+    change = np.abs(generate(CpuRealtime(weights), layers) - released)
+    assert change.max() <= 1 and change.mean() < 0.05
+
+
+def test_the_releases_fingerprint_misses_the_cache_but_resumes_a_folder():
+    with np.load(RELEASED) as sample:
+        released = str(sample["fingerprint"])
+    weights = read_weights(SHIPPED)
+    today = CpuRealtime(weights).fingerprint
+    assert today != released
+    assert json.loads(upgrade_fingerprints(json.dumps({"renderers": ["sim", released]}))) == {
+        "renderers": ["sim", today]
+    }
+    weights["head.bias"] += 0.1
+    assert upgrade_fingerprints(released) != CpuRealtime(weights).fingerprint
+
+
+@pytest.mark.parametrize(
+    ("widths", "size"),
+    [
+        (WIDTHS, (144, 256)),
+        (WIDTHS, (37, 50)),
+        (WIDTHS, (1, 1)),
+        ((32, 16, 48, 16), (16, 80)),
+        ((64, 128, 192, 256), (48, 16)),
+        ((8, 20, 24, 40, 33), (70, 45)),
+        ((16, 32), (6, 290)),
+    ],
+)
+def test_the_cpu_matches_torch_at_any_width_depth_and_size(widths, size):
+    assert_cpu_matches_torch(random_network(widths), noise(size))
+
+
+def test_a_changed_description_runs_in_both_forms(monkeypatch):
+    steps = [
+        Convolve("fine", IMAGE, 8),
+        Convolve("stem", "fine", 16, stride=2),
+        Convolve("far", "stem", 24, size=4, stride=2, class_bias="classes"),
+        Convolve("back", "far", 16, relu=False),
+        AddDoubled("joined", "stem", coarse="back"),
+        AddDoubled("again", "joined", coarse="back"),
+        Convolve("head", "again", 5, size=1, relu=False),
+    ]
+    for module in (cpu, network):
+        monkeypatch.setattr(module, "network_steps", lambda widths: steps)
+    assert_cpu_matches_torch(random_network([16]), noise((30, 41)))
+
+
+@pytest.mark.parametrize("level", [0, 255])
+def test_no_sum_overflows_when_every_product_is_at_its_largest(level):
+    model = RealtimeNetwork()
+    for name, parameter in model.named_parameters():
+        sign = -1 if name == "stem.weight" and level == 0 else 1
+        torch.nn.init.constant_(parameter, sign / parameter[0].numel() if parameter.ndim == 4 else 0)
+    model["head"].weight.data *= 0.02 if level == 0 else -0.02
+    layers = frames(np.full((1, 128, 128, 3), level, np.uint8), np.zeros((1, 128, 128), np.uint8))
+    assert_cpu_matches_torch(model, layers)
+
+
+def test_an_untrained_network_changes_nothing():
+    layers = noise((20, 36))
+    np.testing.assert_array_equal(generate(CpuRealtime(RealtimeNetwork().weights()), layers), layers.image)
+
+
+@pytest.mark.parametrize("feature", ["+avx512vnni", "+avx512bw", "+avx2", "+sse2", None])
+def test_each_instruction_set_gives_the_exact_sums(feature, monkeypatch):
+    if feature and feature not in vectors._FEATURES:
+        pytest.skip(f"This CPU lacks {feature}.")
+    monkeypatch.setattr(vectors, "_FEATURES", [feature])
+
+    @numba.njit
+    def multiply(values, weights, factors, biases, classes, out):
+        tile = vectors.accumulate(vectors.empty_tile(), values, 0, 2, weights, 0)
+        vectors.store_tile(tile, factors, biases, classes, -(2**15), out, 0)
+
+    rng = np.random.default_rng(0)
+    values = rng.integers(-120, 120, (vectors.TILE_PIXELS, 2), np.int16)
+    weights = rng.integers(-120, 120, (vectors.LANES, 2), np.int16)
+    factors = np.full(vectors.LANES, 2.0**-16, np.float32)
+    classes = np.zeros(len(values), np.uint8)
+    out = np.zeros((len(values), vectors.LANES), np.int16)
+    multiply(values * 256, weights * 256, factors, 0 * factors, classes, out)
+    np.testing.assert_array_equal(out, values @ weights.T)
+
+
+def test_parameters_keep_the_order_in_which_checkpoints_number_them():
+    levels = [f"{name}{level}" for level in range(3) for name in ("down", "narrow", "up")]
+    assert list(RealtimeNetwork()) == ["classes", "stem", "middle", "head", *levels]
+
+
+def test_the_cpu_form_needs_no_torch():
+    code = "import sys, dreamland.renderers.realtime.cpu; sys.exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_generator_that_has_run_still_runs_after_a_fork():
+    generator = load_generator("realtime", "cpu")
+    layers = noise((64, 64))
+    before = generate(generator, layers)
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: np.testing.assert_array_equal(generate(generator, layers), before), daemon=True
+    )
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
+
+
+def test_layers_of_different_sizes_are_refused():
+    with pytest.raises(ValueError, match="one size"):
+        generate(load_generator("realtime", "cpu"), frames(noise((16, 16)).image, noise((32, 32)).semantic))
+
+
+def test_traffic_lights_pass_through_unchanged():
+    layers = noise((32, 48))
+    lights = layers.semantic == SemanticClass.TRAFFIC_LIGHT
+    assert lights.sum() > 50
+    np.testing.assert_array_equal(generate(load_generator("realtime", "cpu"), layers)[lights], layers.image[lights])
 
 
 def test_participants_change_in_brightness_alone():
@@ -41,14 +204,18 @@ def test_participants_change_in_brightness_alone():
 
 
 def test_half_precision_agrees_to_rounding_at_an_odd_size():
-    layers, weights = RENDERER.draw(street_shots("suburb", range(0, 90, 10), (37, 50))), read_weights(SHIPPED)
+    layers = RENDERER.draw(street_shots("suburb", range(0, 90, 10), (37, 50)))
+    weights = read_weights(SHIPPED)
+    assert isinstance(CudaRealtime(weights, "cpu").generate(layers[:1], layers[:1].preserved(), [], []), torch.Tensor)
     assert np.abs(generate(CudaRealtime(weights, "cpu"), layers) - generate(CpuRealtime(weights), layers)).max() <= 2
 
 
 def test_a_frame_does_not_depend_on_its_batch_or_on_earlier_sizes():
-    generator, layers = load_generator("realtime", "cpu"), RENDERER.draw(street_shots("town", [0, 30, 60]))
+    generator = load_generator("realtime", "cpu")
+    layers = RENDERER.draw(street_shots("town", [0, 30, 60]))
     batch = generate(generator, layers)
     generate(generator, layers[:, :50, :70])
+    generate(generator, noise(layers.semantic.shape[1:]))
     np.testing.assert_array_equal(generate(generator, layers[1:2])[0], batch[1])
 
 
@@ -71,10 +238,14 @@ def test_weights_load_from_a_file_or_its_folder_and_have_their_own_fingerprint(t
 
 
 def test_bad_weights_are_explained(tmp_path):
-    path, weights = tmp_path / "weights.safetensors", read_weights(SHIPPED)
+    path = tmp_path / "weights.safetensors"
+    weights = read_weights(SHIPPED)
+    later = json.dumps({"format": "dreamland-realtime", "version": 2})
     for write, message in [
         (lambda: path.write_bytes(SHIPPED.read_bytes()[:9000]), "weights.safetensors"),
-        (lambda: safetensors.numpy.save_file(weights, path), "not written by"),
+        (lambda: safetensors.numpy.save_file(weights, path), "not a file of weights"),
+        (lambda: safetensors.numpy.save_file(weights, path, {"dreamland": later}), "upgrade Dreamland"),
+        (lambda: write_weights(path, {"other": weights["head.bias"]}), "shapes"),
         (lambda: write_weights(path, weights | {"up0.weight": weights["up1.weight"]}), "shapes"),
         (lambda: write_weights(path, weights | {"head.bias": np.full(5, np.nan)}), "finite"),
     ]:

@@ -1,35 +1,62 @@
 """The `realtime` generator on a CPU."""
 
+import threading
+from collections.abc import Sequence
+
 import numpy as np
 
 from dreamland.renderers.devices import Threads
-from dreamland.renderers.raster._kernels.inference import CpuNetwork
+from dreamland.renderers.realtime._kernels.layout import Workspace
+from dreamland.renderers.realtime._kernels.program import make_program, make_workspace
+from dreamland.renderers.realtime._kernels.running import repaint_frame
+from dreamland.renderers.realtime.description import network_steps
 from dreamland.renderers.realtime.fingerprints import CPU_ARITHMETIC, fingerprint
-from dreamland.renderers.realtime.weights_file import STRIDE, Weights
+from dreamland.renderers.realtime.weights_file import Weights, widths_of
 from dreamland.world.layers import Layers
 
 
 class CpuRealtime:
-    """It takes its look from the shaded frame, so it needs neither the prompt nor the seed."""
+    """Runs the network in 16-bit integers. Each frame is one thread's work, so it does not depend on its batch."""
 
-    slow, embedded = False, True
+    slow = False
+    embedded = True
 
     def __init__(self, weights: Weights) -> None:
         self.fingerprint = fingerprint(weights, CPU_ARITHMETIC)
-        self._network, self._threads = CpuNetwork(weights), Threads()
+        self._steps = network_steps(widths_of(weights))
+        self._program = make_program(self._steps, weights)
+        self._threads = Threads()
+        self._of_thread = threading.local()
 
-    def generate(self, layers: Layers, preserved: np.ndarray, prompts: object, seeds: object) -> np.ndarray:
+    def generate(
+        self, layers: Layers, preserved: np.ndarray, prompts: Sequence[str], seeds: Sequence[int]
+    ) -> np.ndarray:
+        """Repaint a batch, as uint8 (N, H, W, 3). `preserved` is bool (N, H, W).
+
+        The look comes from the shaded frame, so the prompts and seeds are not read.
+        """
         count, height, width = layers.semantic.shape
-        margins = [(0, 0), (0, -height % STRIDE), (0, -width % STRIDE), (0, 0)]
-        image, semantic, preserved = (
-            np.pad(array, margins[: array.ndim], "edge")
-            if height % STRIDE or width % STRIDE
-            else np.ascontiguousarray(array)
-            for array in (layers.image, layers.semantic, preserved)
-        )
+        if layers.image.shape != (count, height, width, 3) or preserved.shape != (count, height, width):
+            shapes = f"{layers.image.shape}, {layers.semantic.shape} and {preserved.shape}"
+            raise ValueError(f"The image, its classes and its preserved mask must be of one size, not {shapes}.")
+        image = np.ascontiguousarray(layers.image, np.uint8).reshape(count, height, 3 * width)
+        semantic = np.ascontiguousarray(layers.semantic, np.uint8)
+        mask = np.ascontiguousarray(preserved, bool).view(np.uint8)
         out = np.empty_like(image)
-        self._threads.each(count, lambda n: self._network(image[n], semantic[n], preserved[n], out[n]))
-        return np.ascontiguousarray(out[:, :height, :width])
+
+        def repaint(number: int) -> None:
+            space = self._workspace(height, width)
+            repaint_frame(self._program, space, image[number], semantic[number], mask[number], out[number])
+
+        self._threads.each(count, repaint)
+        return out.reshape(layers.image.shape)
+
+    def _workspace(self, height: int, width: int) -> Workspace:
+        """The calling thread's own. It is kept until the size changes."""
+        if getattr(self._of_thread, "size", None) != (height, width):
+            self._of_thread.workspace = make_workspace(self._steps, height, width)
+            self._of_thread.size = (height, width)
+        return self._of_thread.workspace
 
     def close(self) -> None:
         self._threads.close()

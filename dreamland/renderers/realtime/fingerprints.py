@@ -4,7 +4,7 @@ import xxhash
 
 from dreamland.renderers.realtime.weights_file import Weights
 
-CPU_ARITHMETIC = "float32"
+CPU_ARITHMETIC = "int16"
 GPU_ARITHMETIC = "float16"
 
 _PREFIX = "realtime 1"

@@ -1,11 +1,15 @@
-"""The real-time generator's network in torch, for training and for GPUs. `kernels.inference` runs it on a CPU."""
+"""The real-time network in torch, for training and for GPUs."""
+
+from collections.abc import Sequence
+from string import ascii_letters
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dreamland.renderers.realtime import weights_file as W
-from dreamland.world.semantics import SemanticClass
+from dreamland.renderers.realtime import painting
+from dreamland.renderers.realtime.description import IMAGE, AddDoubled, Convolve, map_shapes, network_steps
+from dreamland.renderers.realtime.weights_file import GROUP_OF, GROUPS, WIDTHS, Weights, widths_of
 
 
 class RealtimeNetwork(nn.ModuleDict):
@@ -13,55 +17,89 @@ class RealtimeNetwork(nn.ModuleDict):
 
     It does not output pixels. At half resolution it predicts a gain, a colour offset and a sharpening for the frame
     itself, so thin lines stay where they are. It takes no noise, so a still scene gives a still picture.
+
+    Args:
+        widths: The channels at each level, as `description.network_steps` takes them.
     """
 
     groups: Tensor
 
-    def __init__(self, widths: tuple[int, ...] = W.WIDTHS) -> None:
+    def __init__(self, widths: Sequence[int] = WIDTHS) -> None:
         super().__init__()
-        self.register_buffer("groups", torch.tensor(W.GROUP_OF), persistent=False)
-        self["classes"] = nn.Embedding.from_pretrained(0.3 * torch.randn(len(W.GROUPS), widths[0]), freeze=False)
-        for name, (inputs, outputs, size, stride) in W.convolutions(widths).items():
-            self[name] = layer = nn.Conv2d(inputs, outputs, size, stride, (size - 1) // 2)
+        self.register_buffer("groups", torch.tensor(GROUP_OF), persistent=False)
+        self.steps = network_steps(widths)
+        self._shapes = map_shapes(self.steps)
+        convolutions = [step for step in self.steps if isinstance(step, Convolve)]
+        for step in convolutions:
+            if step.class_bias:
+                biases = 0.3 * torch.randn(len(GROUPS), step.channels)
+                self[step.class_bias] = nn.Embedding.from_pretrained(biases, freeze=False)
+        # A checkpoint's optimiser knows the parameters by their order, which goes by the level that ends each name.
+        for step in sorted(convolutions, key=lambda step: step.name.lstrip(ascii_letters)):
+            inputs = self._shapes[step.source].channels
+            layer = nn.Conv2d(inputs, step.channels, step.size, step.stride, padding=(step.size - 1) // 2)
             nn.init.kaiming_normal_(layer.weight, a=0.5)
-        for parameter in self["head"].parameters():
+            self[step.name] = layer
+        for parameter in self[self.steps[-1].name].parameters():
             nn.init.zeros_(parameter)  # it starts as the identity
 
     @classmethod
-    def of(cls, weights: W.Weights) -> "RealtimeNetwork":
+    def of(cls, weights: Weights) -> "RealtimeNetwork":
+        """The network that has these weights."""
         with torch.random.fork_rng(devices=[]):  # initialising would otherwise move the user's random stream
-            network = cls(W.widths_of(weights))
+            network = cls(widths_of(weights))
         network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
         return network
 
-    def weights(self) -> W.Weights:
+    def weights(self) -> Weights:
+        """What `weights_file.write_weights` takes."""
         return {name: tensor.cpu().numpy() for name, tensor in self.state_dict().items()}
 
-    def _maps(self, image: Tensor, semantic: Tensor) -> Tensor:
-        classes = F.embedding(semantic, self["classes"](self.groups)).permute(0, 3, 1, 2)
-        x = self["stem"]((image * 4 - 2).contiguous(memory_format=torch.channels_last)).add_(classes).relu_()
-        skips = []
-        for level in range(3):
-            skips.append(x)
-            x = self[f"down{level}"](x).relu_()
-        x = self["middle"](x).relu_()
-        for level in (2, 1, 0):
-            x = F.interpolate(self[f"narrow{level}"](x), scale_factor=2, mode="bilinear")
-            x = self[f"up{level}"](x.add_(skips[level])).relu_()
-        return self["head"](x).to(image.dtype).contiguous() * W.HEAD_SCALE
-
     def forward(self, image: Tensor, semantic: Tensor, preserved: Tensor) -> Tensor:
-        """Repaint `image` (N, 3, H, W), from 0 to 1, given its classes and its preserved mask (N, H, W)."""
-        gain, sharpen, brightness, chroma = self._maps(image, semantic[:, ::2, ::2].int()).split([1, 1, 1, 2], dim=1)
-        chroma = torch.where(preserved[:, None, ::2, ::2], chroma.clamp(-W.CHROMA_LIMIT, W.CHROMA_LIMIT), chroma)
-        offset = brightness + torch.cat([chroma[:, :1], -0.5 * chroma.sum(1, keepdim=True), chroma[:, 1:]], dim=1)
-        maps = torch.cat([1 + gain.clamp(*W.GAIN_RANGE), (4 * sharpen).clamp(*W.SHARPEN_RANGE), offset], dim=1)
-        gain, sharpen, offset = F.interpolate(maps, scale_factor=2, mode="bilinear").split([1, 1, 3], dim=1)
-        padded = F.pad(image, (1, 1, 1, 1), mode="replicate")
-        rows = (padded[..., :-2, :] + padded[..., 2:, :]).add_(padded[..., 1:-1, :], alpha=2)
-        detail = image.sub((rows[..., :-2] + rows[..., 2:]).add_(rows[..., 1:-1], alpha=2), alpha=1 / 16)
-        painted = torch.addcmul(offset, torch.addcmul(image, sharpen, detail), gain)
-        # A participant's colour and a light's state must never be in doubt.
-        relit = image + (painted - image).mean(1, keepdim=True)
-        painted = torch.where((semantic >= int(SemanticClass.CAR))[:, None], relit, painted)
-        return torch.where((semantic == int(SemanticClass.TRAFFIC_LIGHT))[:, None], image, painted)
+        """Repaint a batch of frames, whose sides need no padding by `description.padded_size`.
+
+        Args:
+            image: (N, 3, H, W), from 0 to 1.
+            semantic: Each pixel's class, (N, H, W).
+            preserved: Where colours must be held, bool (N, H, W).
+
+        Returns:
+            (N, 3, H, W), not yet clamped to lie from 0 to 1.
+        """
+        predicted = self._run_steps(image, semantic).to(image.dtype).contiguous()
+        adjustments = painting.bounded(predicted.unbind(dim=1), preserved[:, ::2, ::2])
+        enlarged = _doubled(torch.stack(adjustments, dim=1))
+        colour = painting.repainted(
+            image.unbind(dim=1), _blurred(image).unbind(dim=1), enlarged.unbind(dim=1), semantic
+        )
+        return torch.stack(colour, dim=1)
+
+    def _run_steps(self, image: Tensor, semantic: Tensor) -> Tensor:
+        maps = {IMAGE: painting.centred(image).contiguous(memory_format=torch.channels_last)}
+        for step in self.steps:
+            if isinstance(step, AddDoubled):
+                maps[step.name] = _doubled(maps[step.coarse]).add_(maps[step.source])
+            else:
+                maps[step.name] = self._convolve(step, maps[step.source], semantic)
+        return maps[self.steps[-1].name]
+
+    def _convolve(self, step: Convolve, source: Tensor, semantic: Tensor) -> Tensor:
+        features = self[step.name](source)
+        if step.class_bias:
+            reduction = self._shapes[step.name].reduction
+            classes = semantic[:, ::reduction, ::reduction].int()
+            biases = self[step.class_bias](self.groups)
+            features.add_(F.embedding(classes, biases).permute(0, 3, 1, 2))
+        return features.relu_() if step.relu else features
+
+
+def _doubled(maps: Tensor) -> Tensor:
+    return F.interpolate(maps, scale_factor=2, mode="bilinear")
+
+
+def _blurred(image: Tensor) -> Tensor:
+    """A 3×3 tent filter, with the edges repeated."""
+    padded = F.pad(image, (1, 1, 1, 1), mode="replicate")
+    column_sums = (padded[..., :-2, :] + padded[..., 2:, :]).add_(padded[..., 1:-1, :], alpha=2)
+    sums = (column_sums[..., :-2] + column_sums[..., 2:]).add_(column_sums[..., 1:-1], alpha=2)
+    return sums.div_(16)

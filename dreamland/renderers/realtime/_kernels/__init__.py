@@ -1,0 +1,1 @@
+"""Numba kernels that run the steps of `description` on one CPU core, in 16-bit integers."""
