@@ -130,6 +130,17 @@ class Guardrail(torch.nn.Module):
         return None if self.blocks_clips else frames
 
 
+def refuse_pictures(pipeline, verdicts):
+    """Give a Stable Diffusion pipeline a safety checker that blanks each picture for which `verdicts` yields true."""
+
+    def check(pictures, device, dtype):
+        flags = [next(verdicts, False) for _ in pictures]
+        pictures[flags] = 0
+        return pictures, flags
+
+    pipeline.run_safety_checker = check
+
+
 def cosmos():
     sizes = {"num_attention_heads": 2, "attention_head_dim": 16, "text_embed_dim": WIDTH, "adaln_lora_dim": 4}
     sizes |= {"max_size": (32, 16, 16), "mlp_ratio": 1, "extra_pos_embed_type": None}

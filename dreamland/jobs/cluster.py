@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import cycle
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dreamland.core import checks
 from dreamland.core.errors import SimulatorError
@@ -25,6 +25,7 @@ else:
     ray = checks.require("ray", "ray")
 
 _RETRIES = 5  # of a shard whose worker died
+_TASK_OPTIONS: dict[str, Any] = {"num_cpus": 1, "max_retries": _RETRIES, "retry_exceptions": [SimulatorError]}
 _GPU_WAIT = 3.0  # seconds, in which a job that has just ended gives its GPUs back
 
 
@@ -129,9 +130,9 @@ class RayPool(Pool):
             warnings.warn(f"Drawing on the CPU, since {cause}.", stacklevel=1)
         return []
 
-    def _start_actors(self, cleanup: ExitStack) -> list["ray.actor.ActorProxy"]:
+    def _start_actors(self, cleanup: ExitStack) -> list["ray.actor.ActorHandle"]:
         # They reserve no core, or on a small cluster they would starve the tasks that feed them.
-        kind = ray.remote(num_cpus=0, max_restarts=_RETRIES, max_task_retries=_RETRIES)(_Generator)
+        kind: Any = ray.remote(num_cpus=0, max_restarts=_RETRIES, max_task_retries=_RETRIES)(_Generator)
         gpus = self._gpus(cleanup)
         if gpus:
             places = map(ray.util.scheduling_strategies.PlacementGroupSchedulingStrategy, gpus)
@@ -145,9 +146,10 @@ class RayPool(Pool):
 
     @contextmanager
     def open(self, start: Callable[[], WorkerT], generator: bool = False) -> Iterator[Workers[WorkerT]]:
-        job = (str(Path.cwd()), uuid.uuid4().hex, ray.put(start))
+        stored_start: ray.ObjectRef[Start] = ray.put(start)  # sent to each node once, and not with each shard
+        job = (str(Path.cwd()), uuid.uuid4().hex, stored_start)
         if not generator:
-            function = ray.remote(num_cpus=1, max_retries=_RETRIES, retry_exceptions=[SimulatorError])(_run_from)
+            function = ray.remote(**_TASK_OPTIONS)(_run_from)
             yield remote_workers(partial(function.remote, *job), _reply, max(_count("CPU"), 1))
             return
         with ExitStack() as cleanup:

@@ -32,15 +32,21 @@ TIMES = {
     "night": ("at night", "late at night, lit by street lamps"),
 }
 _OPEN_ROADS = ("a country road", "a quiet highway")
-_STREETS = {"suburb": ("a residential street", "a leafy avenue")} | dict.fromkeys(
-    ("countryside", "forest", "desert"), _OPEN_ROADS
-)
+_STREETS = {
+    "suburb": ("a residential street", "a leafy avenue"),
+    "countryside": _OPEN_ROADS,
+    "forest": _OPEN_ROADS,
+    "desert": _OPEN_ROADS,
+}
 _CITY_STREETS = ("a shopping street", "a main road", "a wide boulevard")
 
 
-def describe(look: Look, rng: np.random.Generator) -> str:
-    choices = (_STREETS.get(look.place, _CITY_STREETS), CITIES[look.place], TIMES[look.time], WEATHERS[look.weather])
-    return "A dashcam photograph of {} in {}, {}, {}.".format(*(rng.choice(options) for options in choices))
+def _sentence(look: Look, rng: np.random.Generator) -> str:
+    street = rng.choice(_STREETS.get(look.place, _CITY_STREETS))
+    city = rng.choice(CITIES[look.place])
+    time = rng.choice(TIMES[look.time])
+    weather = rng.choice(WEATHERS[look.weather])
+    return f"A dashcam photograph of {street} in {city}, {time}, {weather}."
 
 
 def caption(prompt: str, seed: int) -> str:
@@ -48,5 +54,5 @@ def caption(prompt: str, seed: int) -> str:
     chosen, unused = parse_prompt(prompt)
     if prompt.strip() and "random" not in chosen:
         return prompt
-    sentence = describe(episode_look(prompt, seed), np.random.default_rng(seed))
+    sentence = _sentence(episode_look(prompt, seed), np.random.default_rng(seed))
     return f"{sentence} {prompt}" if unused else sentence

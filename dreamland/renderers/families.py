@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass, replace
 
-FLUX_DEPTH, FLUX_FILL = "black-forest-labs/FLUX.1-Depth-dev", "black-forest-labs/FLUX.1-Fill-dev"
+FLUX_DEPTH = "black-forest-labs/FLUX.1-Depth-dev"
+FLUX_FILL = "black-forest-labs/FLUX.1-Fill-dev"
 PAPER_PIXELS = 1024 * 576
-_HYPER, _LCM_FILE = "ByteDance/Hyper-SD", "pytorch_lora_weights.safetensors"
 
 
 @dataclass(frozen=True)
 class Family:
+    """A model, its depth control and its default settings. Models are named by hub id or folder."""
+
     pipeline: str  # diffusers' class
     model: str
     steps: int
@@ -16,60 +18,61 @@ class Family:
     controlnet: str | None = None
     control_scale: float = 1.0
     pixels: int = PAPER_PIXELS  # that it draws, whatever the frame's size
-    half: str = "float16"  # its type on a GPU
+    gpu_dtype: str = "float16"
     widened: bool = False  # whether it takes classes too
     lora: str | None = None  # that lets it take few steps
-    lora_file: str = _LCM_FILE
+    lora_file: str = "pytorch_lora_weights.safetensors"
     lora_scale: float = 1.0
     scheduler: str | None = None  # in place of the model's own
 
 
-_FLUX = Family("FluxControlPipeline", FLUX_DEPTH, 30, 10.0, half="bfloat16")
+_FLUX_FROZEN = Family(pipeline="FluxControlPipeline", model=FLUX_DEPTH, steps=30, guidance=10.0, gpu_dtype="bfloat16")
+_FLUX = replace(_FLUX_FROZEN, widened=True)
 _SDXL = Family(
-    "StableDiffusionXLControlNetPipeline",
-    "stabilityai/stable-diffusion-xl-base-1.0",
-    30,
-    5.0,
-    "diffusers/controlnet-depth-sdxl-1.0",
-    0.5,
+    pipeline="StableDiffusionXLControlNetPipeline",
+    model="stabilityai/stable-diffusion-xl-base-1.0",
+    steps=30,
+    guidance=5.0,
+    controlnet="diffusers/controlnet-depth-sdxl-1.0",
+    control_scale=0.5,
     pixels=1344 * 768,
 )
 _SD3 = Family(
-    "StableDiffusion3ControlNetPipeline",
-    "stabilityai/stable-diffusion-3-medium-diffusers",
-    28,
-    7.0,
-    "InstantX/SD3-Controlnet-Depth",
-    0.5,
+    pipeline="StableDiffusion3ControlNetPipeline",
+    model="stabilityai/stable-diffusion-3-medium-diffusers",
+    steps=28,
+    guidance=7.0,
+    controlnet="InstantX/SD3-Controlnet-Depth",
+    control_scale=0.5,
     pixels=1344 * 768,
 )
 _SD15 = Family(
-    "StableDiffusionControlNetPipeline",
-    "stable-diffusion-v1-5/stable-diffusion-v1-5",
-    30,
-    7.5,
-    "lllyasviel/control_v11f1p_sd15_depth",
+    pipeline="StableDiffusionControlNetPipeline",
+    model="stable-diffusion-v1-5/stable-diffusion-v1-5",
+    steps=30,
+    guidance=7.5,
+    controlnet="lllyasviel/control_v11f1p_sd15_depth",
     pixels=768 * 432,
 )
 
 
-def _hyper(family: Family, name: str, guidance: float) -> Family:
+def _with_hyper_sd(family: Family, name: str, guidance: float) -> Family:
     file = f"Hyper-{name}-lora.safetensors"
-    return replace(family, steps=8, guidance=guidance, lora=_HYPER, lora_file=file, lora_scale=0.125)
+    return replace(family, steps=8, guidance=guidance, lora="ByteDance/Hyper-SD", lora_file=file, lora_scale=0.125)
 
 
-def _lcm(family: Family, name: str) -> Family:
+def _with_lcm(family: Family, name: str) -> Family:
     return replace(family, steps=4, guidance=1.0, lora=f"latent-consistency/lcm-lora-{name}", scheduler="LCMScheduler")
 
 
 FAMILIES = {
-    "flux": replace(_FLUX, widened=True),
-    "flux-fast": _hyper(replace(_FLUX, widened=True), "FLUX.1-dev-8steps", 10.0),
-    "flux-frozen": _FLUX,
+    "flux": _FLUX,
+    "flux-fast": _with_hyper_sd(_FLUX, "FLUX.1-dev-8steps", guidance=10.0),
+    "flux-frozen": _FLUX_FROZEN,
     "sdxl": _SDXL,
-    "sdxl-fast": _lcm(_SDXL, "sdxl"),
+    "sdxl-fast": _with_lcm(_SDXL, "sdxl"),
     "sd3": _SD3,
-    "sd3-fast": _hyper(_SD3, "SD3-8steps-CFG", 5.0),
+    "sd3-fast": _with_hyper_sd(_SD3, "SD3-8steps-CFG", guidance=5.0),
     "sd15": _SD15,
-    "sd15-fast": _lcm(_SD15, "sdv1-5"),
+    "sd15-fast": _with_lcm(_SD15, "sdv1-5"),
 }

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeGuard, TypeVar
 
 import numpy as np
 
@@ -70,6 +70,15 @@ def build(kind: Callable[..., Model], options: Options, device: str) -> Model:
     return kind(**{"device": device, **options})
 
 
+def _is_editor(value: object) -> TypeGuard[Editor]:
+    return hasattr(value, "edit")
+
+
+def _is_generator(value: object) -> TypeGuard[Generator]:
+    has_fingerprint = isinstance(getattr(value, "fingerprint", None), str)
+    return has_fingerprint and hasattr(value, "slow") and hasattr(value, "generate")
+
+
 def _as_given(model: Model, device: str) -> Model:
     return model
 
@@ -98,7 +107,9 @@ def _load_realtime(weights: Weights, device: str) -> Generator:
 
 def editor_loader(editor: EditorChoice) -> Callable[[str], Editor | None]:
     """Check `editor=`, and return a function that loads it onto a resolved device."""
-    if editor is None or hasattr(editor, "edit"):
+    if editor is None:
+        return partial(_as_given, None)
+    if _is_editor(editor):
         return partial(_as_given, editor)
     options = editor if isinstance(editor, Mapping) else {"checkpoint": editor}
     if not isinstance(options.get("checkpoint"), str | os.PathLike):
@@ -111,10 +122,10 @@ def editor_loader(editor: EditorChoice) -> Callable[[str], Editor | None]:
 
 def generator_loader(renderer: RendererChoice) -> Callable[[str], Generator | None]:
     """Check `renderer=`, and return a function that loads it onto a resolved device. "sim" loads as None."""
-    if hasattr(renderer, "generate"):
-        if not (isinstance(getattr(renderer, "fingerprint", None), str) and hasattr(renderer, "slow")):
-            raise ValueError("A generator needs a `fingerprint` string and a `slow` flag beside its `generate` method.")
+    if _is_generator(renderer):
         return partial(_as_given, renderer)
+    if hasattr(renderer, "generate"):
+        raise ValueError("A generator needs a `fingerprint` string and a `slow` flag beside its `generate` method.")
     if isinstance(renderer, Mapping):
         return partial(_load_diffusion_generator, renderer)
     if renderer == "sim":

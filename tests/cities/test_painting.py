@@ -1,9 +1,11 @@
+import itertools
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import shapely
 import tiny
+from PIL import Image
 
 from dreamland.cities import Building, Layout, build_city
 from dreamland.cities.designing.styles import rgb
@@ -113,3 +115,35 @@ def test_the_papers_three_passes_run_heed_their_inputs_and_resume(tiny_models, t
     np.testing.assert_array_equal(DiffusionPainter(**options).paint(asset, "brick", 1).picture, first)
     plain._texture = None
     np.testing.assert_array_equal(plain.paint(asset, "brick", 1).picture, first)
+
+
+@pytest.fixture
+def painter(tiny_models, tmp_path):
+    models = tiny_models("sd15")
+    controlnets = dict.fromkeys(("depth", "position", "inpaint", "tile"), models["controlnet"])
+    return DiffusionPainter(models["model"], **controlnets, steps=3, side=32, store=tmp_path)
+
+
+@pytest.mark.parametrize("refused_pass", ["_views", "_gaps", "_tiles"])
+def test_a_picture_that_the_safety_checker_blanks_is_never_used(painter, tmp_path, refused_pass):
+    asset = build_city(PLAN).assets[0]
+    tiny.refuse_pictures(getattr(painter, refused_pass), itertools.repeat(True))
+    with pytest.warns(UserWarning, match="way/1 keeps its procedural facades.*safety checker"):
+        assert painter.paint(asset, "brick", 1) is asset
+    assert not list(tmp_path.iterdir())
+    tiny.refuse_pictures(getattr(painter, refused_pass), iter([True]))
+    assert painter.paint(asset, "brick", 1).picture.std() > 3
+
+
+def test_a_black_texture_in_the_store_is_painted_again(painter, tmp_path):
+    asset = build_city(PLAN).assets[0]
+    first = painter.paint(asset, "brick", 1).picture
+    (path,) = tmp_path.iterdir()
+    Image.new("RGB", (48, 48)).save(path)
+    np.testing.assert_array_equal(painter.paint(asset, "brick", 1).picture, first)
+
+
+def test_an_overflow_is_an_error_and_not_a_black_texture(painter):
+    painter._tiles.vae.decoder.conv_out.bias.data.fill_(np.nan)
+    with pytest.raises(ValueError, match="overflowed"):
+        painter.paint(build_city(PLAN).assets[0], "brick", 1)

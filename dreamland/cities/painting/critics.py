@@ -9,17 +9,21 @@ from dreamland.cities.city import Asset
 from dreamland.cities.designing.mllm import tidy
 from dreamland.cities.designing.rules import colour_name
 from dreamland.cities.designing.styles import Style, rgb
-from dreamland.cities.painting.projection import UNPAINTED, texel_corners, welded
+from dreamland.cities.painting.projection import UNPAINTED, face_normals, texel_corners, welded
 from dreamland.renderers.pictures import tiled
 from dreamland.vlm import Vlm
-from dreamland.world import meshes as M
+from dreamland.world import meshes
 from dreamland.world.layers import Layers
 
-_MOST_HOLES, _WORST_SEAM, _LEAST_WALL = 0.005, 60, 0.04  # of the pixels; out of 255; of the pixels
+_MOST_HOLES = 0.005  # of the pixels
+_WORST_SEAM = 60  # out of 255
+_LEAST_WALL = 0.04  # of the pixels must have the design's colour
 _FEWEST_PIXELS = 40
 
 
 class Verdict(NamedTuple):
+    """What is wrong with an asset."""
+
     fault: str
     advice: str  # added to the description when the asset is painted again
 
@@ -30,25 +34,64 @@ class Critic(Protocol):
     def judge(self, asset: Asset, style: Style, views: Layers) -> Verdict | None: ...
 
 
+class _Edge(NamedTuple):
+    normal: np.ndarray  # of its triangle
+    colour: np.ndarray  # the mean, just inside its triangle
+
+
+def _wall_edges(asset: Asset) -> dict[tuple[int, int], _Edge]:
+    """Each edge of the walls' triangles, by the numbers of the points that it runs from and to."""
+    picture = asset.picture
+    assert picture is not None
+    walls = _walls(asset)
+    _, point_numbers = welded(walls)
+    triangles = zip(point_numbers.tolist(), texel_corners(walls, len(picture)), face_normals(walls), strict=True)
+    edges = {}
+    for points, corners, normal in triangles:
+        for start, end in ((0, 1), (1, 2), (2, 0)):
+            along = np.linspace(corners[start], corners[end], 11)[1:-1]
+            inside = 0.97 * along + 0.03 * corners.mean(axis=0)
+            columns, rows = inside.astype(int).clip(0, len(picture) - 1).T
+            edges[points[start], points[end]] = _Edge(normal, picture[rows, columns, :3].mean(axis=0))
+    return edges
+
+
 def seam_step(asset: Asset) -> float:
     """The mean jump in colour, out of 255, across the edges where two walls meet."""
-    walls, picture = _walls(asset), asset.picture
-    assert picture is not None
-    flat, edges = texel_corners(walls, len(picture)), {}
-    for number, corners in enumerate(welded(walls)[1].tolist()):
-        for edge in range(3):
-            start, end = flat[number, edge], flat[number, (edge + 1) % 3]
-            inside = 0.97 * np.linspace(start, end, 11)[1:-1] + 0.03 * flat[number].mean(axis=0)
-            column, row = inside.astype(int).clip(0, len(picture) - 1).T
-            edges[corners[edge], corners[(edge + 1) % 3]] = number, picture[row, column, :3].mean(axis=0)
-    normals = walls[:, M.NORMALS : M.NORMALS + 3]
-    pairs = [(own, edges[b, a]) for (a, b), own in edges.items() if a < b and (b, a) in edges]
-    steps = [np.abs(one[1] - other[1]).mean() for one, other in pairs if normals[one[0]] @ normals[other[0]] < 0.99]
+    edges = _wall_edges(asset)
+    steps = []
+    for (start, end), edge in edges.items():
+        opposite = edges.get((end, start))
+        if start < end and opposite and edge.normal @ opposite.normal < 0.99:
+            steps.append(np.abs(edge.colour - opposite.colour).mean())
     return float(np.mean(steps)) if steps else 0.0
 
 
 def _walls(asset: Asset) -> np.ndarray:
-    return asset.mesh[np.abs(asset.mesh[:, M.NORMALS + 2]) < 0.3]
+    return asset.mesh[np.abs(face_normals(asset.mesh)[:, 2]) < 0.3]
+
+
+def _area(mesh: np.ndarray) -> float:
+    first, second, third = meshes.corners_of(mesh).swapaxes(0, 1)
+    return float(np.linalg.norm(np.cross(second - first, third - first), axis=1).sum()) / 2
+
+
+def _hole_share(pixels: np.ndarray) -> float:
+    """The share of RGB pixels (N, 3) that are unpainted or black."""
+    unpainted = np.abs(pixels - UNPAINTED).max(axis=1) < 45
+    black = pixels.max(axis=1) == 0
+    return float((unpainted | black).mean())
+
+
+def _colour_share(pixels: np.ndarray, colour: str) -> float:
+    """The share of RGB pixels (N, 3) that are `colour`, under more or less light."""
+    lift = 8  # out of 255, so that ratios of dark colours are steady
+    wanted = 255 * np.array(rgb(colour)) + lift
+    lifted = pixels + lift
+    brightness = lifted.sum(axis=1) / wanted.sum()
+    same_hue = np.abs(lifted / brightness[:, None] - wanted).max(axis=1) < 0.2 * wanted.max()
+    same_shade = np.abs(np.log(brightness)) < 0.9
+    return float((same_hue & same_shade).mean())
 
 
 class MeasuringCritic:
@@ -61,27 +104,17 @@ class MeasuringCritic:
         if len(pixels) < _FEWEST_PIXELS:
             return None
         if asset.picture is not None:
-            if ((np.abs(pixels - UNPAINTED).max(axis=1) < 45) | (pixels.max(axis=1) == 0)).mean() > _MOST_HOLES:
+            if _hole_share(pixels) > _MOST_HOLES:
                 return Verdict("holes", "")
             if seam_step(asset) > _WORST_SEAM:
                 return Verdict("seams", "All its walls look alike.")
-        wanted = 255 * np.array(rgb(style.colour)) + 8
-        brightness = (pixels + 8).sum(axis=1) / wanted.sum()
-        like = (np.abs((pixels + 8) / brightness[:, None] - wanted).max(axis=1) < 0.2 * wanted.max()) & (
-            np.abs(np.log(brightness)) < 0.9
-        )
-        # Glass shows the sky's colour rather than its own, and a low building few of its walls.
-        if (
-            like.mean() < _LEAST_WALL * min(_area(_walls(asset)) / _area(asset.mesh) / 0.4, 1) ** 3
-            and style.material != "glass"
-        ):
+        if style.material == "glass":  # which shows the sky's colour rather than its own
+            return None
+        wall_share = _area(_walls(asset)) / _area(asset.mesh)
+        needed = _LEAST_WALL * min(wall_share / 0.4, 1) ** 3  # a low building shows few of its walls
+        if _colour_share(pixels, style.colour) < needed:
             return Verdict("colour", f"Its walls are {colour_name(style.colour)}.")
         return None
-
-
-def _area(mesh: np.ndarray) -> float:
-    a, b, c = M.corners_of(mesh).swapaxes(0, 1)
-    return float(np.linalg.norm(np.cross(b - a, c - a), axis=1).sum()) / 2
 
 
 class MllmCritic:
@@ -97,7 +130,6 @@ class MllmCritic:
             f"These are four views of one building, which should be: {style.description} Is it, with no unpainted "
             "patch? Answer yes or no. If no, go on to describe how it should look."
         )
-        refusal = re.match(
-            r"\W*no\b\W*(.*)", self._vlm.ask(question, [tiled(views.image, 2)]), re.IGNORECASE | re.DOTALL
-        )
+        reply = self._vlm.ask(question, [tiled(views.image, 2)])
+        refusal = re.match(r"\W*no\b\W*(.*)", reply, re.IGNORECASE | re.DOTALL)
         return Verdict("unlike its description", tidy(refusal[1])) if refusal else None

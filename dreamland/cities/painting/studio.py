@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 
 from dreamland.cities.city import Asset, numbered_pictures
-from dreamland.renderers.raster._kernels import layout as L
+from dreamland.renderers.raster._kernels import layout
 from dreamland.renderers.raster.renderer import CpuRenderer
 from dreamland.renderers.raster.shots import Shot
 from dreamland.renderers.scenery.stage import Scenery, Stage
@@ -22,32 +22,39 @@ _WALL_LIGHT = 0.93  # of the ambient light, which the shader gives an upright fa
 
 
 class Studio:
+    """Draws any one of `assets`, which is named by its number among them."""
+
     def __init__(self, assets: Sequence[Asset]) -> None:
-        (pictures, own), step = numbered_pictures(assets), L.MAX_MODEL_TRIANGLES
-        models = [[Model(mesh[start : start + step]) for start in range(0, len(mesh), step)] for mesh in own]
-        self._assets, self._firsts = assets, np.cumsum([0, *map(len, models)]).tolist()
-        scenery = Scenery(
-            [], [model for group in models for model in group], np.empty((0, L.INSTANCE_COLUMNS)), pictures
-        )
-        self._stage, self._renderer = (
-            Stage(Scene(shapely.Polygon(), np.eye(2)), "overcast", scenery=scenery),
-            CpuRenderer(1),
-        )
+        self._assets = assets
+        self._renderer = CpuRenderer(1)
+        pictures, meshes = numbered_pictures(assets)
+        step = layout.MAX_MODEL_TRIANGLES
+        models: list[Model] = []
+        self._model_ranges = []  # of each asset
+        for mesh in meshes:
+            first = len(models)
+            models += [Model(mesh[start : start + step]) for start in range(0, len(mesh), step)]
+            self._model_ranges.append(range(first, len(models)))
+        scenery = Scenery([], models, np.empty((0, layout.INSTANCE_COLUMNS)), pictures)
+        self._stage = Stage(Scene(shapely.Polygon(), np.eye(2)), "overcast", scenery=scenery)
         header = self._stage.header
-        header[L.SUN_DIRECTION : L.SUN_DIRECTION + 3], header[L.AMBIENT : L.AMBIENT + 3], header[L.HAZE] = (
-            0,
-            1 / _WALL_LIGHT,
-            0,
-        )
+        header[layout.SUN_DIRECTION : layout.SUN_DIRECTION + 3] = 0
+        header[layout.AMBIENT : layout.AMBIENT + 3] = 1 / _WALL_LIGHT
+        header[layout.HAZE] = 0
 
     def cameras(self, number: int, side: int, elevation: float = math.radians(30)) -> list[Camera]:
-        """Four, a quarter turn apart, that each see all of an asset."""
+        """Four, a quarter turn apart, that each see all of an asset in a frame of `side` by `side` pixels."""
         low, high = self._assets[number].bounds
-        centre, distance = (low + high) / 2, 0.5 * math.dist(low, high) / math.sin(_FOV / 2)
-        turns = np.arange(4) * math.pi / 2 + math.pi / 8
-        ways = np.column_stack([np.cos(turns), np.sin(turns), np.full(4, math.tan(elevation))]) * math.cos(elevation)
-        return [looking(centre + distance * way, centre, (side, side), _FOV, 3 * distance) for way in ways]
+        centre = (low + high) / 2
+        distance = 0.5 * math.dist(low, high) / math.sin(_FOV / 2)
+        bearings = np.arange(4) * math.pi / 2 + math.pi / 8
+        slopes = np.full(4, math.tan(elevation))
+        directions = np.column_stack([np.cos(bearings), np.sin(bearings), slopes]) * math.cos(elevation)
+        eyes = centre + distance * directions
+        return [looking(eye, centre, (side, side), _FOV, 3 * distance) for eye in eyes]
 
     def draw(self, number: int, cameras: Sequence[Camera]) -> Layers:
-        stage = self._stage.only(self._firsts[number], self._firsts[number + 1] - self._firsts[number])
+        """A batch of NumPy layers of an asset, one for each camera."""
+        models = self._model_ranges[number]
+        stage = self._stage.only(models.start, len(models))
         return self._renderer.draw([Shot(stage, NOBODY, camera) for camera in cameras])

@@ -1,4 +1,4 @@
-"""The Dreamland paper's stages, on diffusers' pipelines."""
+"""The Dreamland paper's editor and generators, on diffusers' pipelines."""
 
 from dreamland.core import checks
 

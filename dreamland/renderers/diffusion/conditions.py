@@ -11,14 +11,15 @@ from dreamland.world.camera import FAR
 from dreamland.world.layers import Layers
 from dreamland.world.semantics import PALETTE, SemanticClass
 
-Size = tuple[int, int]
+Size = tuple[int, int]  # height, width
 _NEAREST = 1.0  # m; the editor's depth picture is white here
 
 
 def working_size(size: Size, pixels: int, multiple: int = 16) -> Size:
     """The size of about `pixels` pixels with the shape of `size`. Large models draw badly at any other scale."""
-    scale = math.sqrt(pixels / (size[0] * size[1])) / multiple
-    return max(round(size[0] * scale), 1) * multiple, max(round(size[1] * scale), 1) * multiple
+    height, width = size
+    scale = math.sqrt(pixels / (height * width)) / multiple
+    return max(round(height * scale), 1) * multiple, max(round(width * scale), 1) * multiple
 
 
 def resized(pictures: Tensor, size: Size) -> Tensor:
@@ -26,11 +27,14 @@ def resized(pictures: Tensor, size: Size) -> Tensor:
 
 
 def from_bytes(images: np.ndarray, size: Size) -> Tensor:
+    """uint8 images (N, H, W, 3) as pictures of `size`."""
     return resized(torch.tensor(images).permute(0, 3, 1, 2) / 255, size)
 
 
 def to_bytes(pictures: Tensor, size: Size) -> np.ndarray:
-    return (resized(pictures.float().cpu(), size) * 255).round().byte().permute(0, 2, 3, 1).contiguous().numpy()
+    """Pictures as uint8 images (N, *size, 3)."""
+    levels = (resized(pictures.float().cpu(), size) * 255).round().byte()
+    return levels.permute(0, 2, 3, 1).contiguous().numpy()
 
 
 def disparity_picture(depth: np.ndarray, size: Size, together: bool = False) -> Tensor:
@@ -38,12 +42,16 @@ def disparity_picture(depth: np.ndarray, size: Size, together: bool = False) -> 
 
     Each frame is stretched alone, or all `together`, as the frames of a video are.
     """
-    disparity, axes = 1 / torch.tensor(depth)[:, None], (0, 2, 3) if together else (2, 3)
-    low, high = disparity.amin(axes, keepdim=True), disparity.amax(axes, keepdim=True)
-    return resized((disparity - low) / (high - low).clamp(1e-6), size).expand(-1, 3, -1, -1)
+    disparity = 1 / torch.tensor(depth)[:, None]
+    axes = (0, 2, 3) if together else (2, 3)
+    low = disparity.amin(axes, keepdim=True)
+    high = disparity.amax(axes, keepdim=True)
+    stretched = (disparity - low) / (high - low).clamp(1e-6)
+    return resized(stretched, size).expand(-1, 3, -1, -1)
 
 
 def class_picture(semantic: np.ndarray, size: Size) -> Tensor:
+    """Classes (N, H, W) in the colours of the palette."""
     return from_bytes(PALETTE[semantic], size)
 
 
@@ -61,12 +69,14 @@ def mask_picture(mask: np.ndarray, size: Size) -> Tensor:
 
 def unstacked(pictures: Tensor, background: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Depth and classes (N, H, W). Where `background` is true, no road and no actor can be read into the picture."""
+    size = background.shape[1:]
+    upper, lower = pictures.float().cpu().chunk(2, dim=2)
     # Nearest pixels, since a blend of two classes' colours may be a third's.
-    depth, classes = (
-        F.interpolate(half, background.shape[1:], mode="nearest-exact") for half in pictures.float().cpu().chunk(2, 2)
-    )
-    distances = torch.cdist(classes.permute(0, 2, 3, 1).flatten(0, 2), torch.tensor(PALETTE / 255).float())
+    shade = F.interpolate(upper, size, mode="nearest-exact").mean(1).clamp(0, 1)
+    colours = F.interpolate(lower, size, mode="nearest-exact").permute(0, 2, 3, 1).flatten(0, 2)
+    distances = torch.cdist(colours, torch.tensor(PALETTE / 255).float())  # (pixels, classes)
     distances[torch.tensor(background).flatten(), int(SemanticClass.ROAD) :] = torch.inf
     semantic = distances.argmin(1).reshape(background.shape).byte().numpy()
-    metres = (_NEAREST * (FAR / _NEAREST) ** (1 - depth.mean(1).clamp(0, 1))).numpy()
-    return np.where(semantic == SemanticClass.SKY, np.float32(FAR), metres.clip(max=FAR)), semantic
+    metres = (_NEAREST * (FAR / _NEAREST) ** (1 - shade)).numpy()
+    depth = np.where(semantic == SemanticClass.SKY, np.float32(FAR), metres.clip(max=FAR))
+    return depth, semantic

@@ -1,7 +1,6 @@
-"""FLUX.1-Fill: as stage 2, which edits the background's layers, and to repaint part of a picture."""
+"""FLUX.1-Fill: to edit the background's layers, and to repaint part of a picture."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -13,39 +12,45 @@ from dreamland.core.outputs import PathLike
 from dreamland.renderers import adapters
 from dreamland.renderers.captions import caption
 from dreamland.renderers.diffusion import conditions, flux
-from dreamland.renderers.diffusion.loading import Loader, noise_sources
+from dreamland.renderers.diffusion.loading import Loader, batches, noise_sources
 from dreamland.renderers.families import FLUX_FILL, PAPER_PIXELS
 from dreamland.world.layers import Layers
 from dreamland.world.semantics import SemanticClass
 
 
 def instruction(text: str) -> str:
+    """What the editor is told, in training and in use."""
     return f"A depth map above a segmentation map of the same scene. {text}"
 
 
-class _Filling:
+class _FluxFill:
     def __init__(self, model: PathLike, steps: int, guidance: float, dtype: str | None, device: str) -> None:
-        self._steps, self._guidance = checks.integer("steps", steps, 1, 1000), checks.number("guidance", guidance, 0)
+        self._steps = checks.integer("steps", steps, 1, 1000)
+        self._guidance = checks.number("guidance", guidance, 0)
         self._loader = Loader(device, dtype)
         self.pipeline = self._loader.pipeline(FluxFillPipeline, model)
 
-    def _fill(self, pictures: Tensor, masks: Tensor, texts: list[str], seeds: Sequence[int], **options: Any) -> Tensor:
+    def _fill(
+        self, pictures: Tensor, masks: Tensor, texts: list[str], seeds: Sequence[int], strength: float = 1.0
+    ) -> Tensor:
         with self._loader.running():
-            return self.pipeline(
+            output = self.pipeline(
                 prompt=texts,
                 image=pictures,
                 mask_image=masks,
                 height=pictures.shape[2],
                 width=pictures.shape[3],
+                strength=strength,
                 num_inference_steps=self._steps,
                 guidance_scale=self._guidance,
                 generator=noise_sources(seeds),
                 output_type="pt",
-                **options,
-            ).images
+            )
+        self._loader.check_finite(output.images)
+        return output.images
 
 
-class FluxEditor(_Filling):
+class FluxEditor(_FluxFill):
     """An `Editor` that makes up new depth and classes for the background, from the prompt.
 
     Args:
@@ -68,7 +73,8 @@ class FluxEditor(_Filling):
         device: str = "auto",
     ) -> None:
         adapter = adapters.Adapter.load(checkpoint, "editor")
-        self._pixels, self._batch = adapter.pixels, checks.integer("batch", batch, 1)
+        self._pixels = adapter.pixels
+        self._batch = checks.integer("batch", batch, 1)
         super().__init__(model or adapter.model, steps, guidance, dtype, device)
         with self._loader.running():
             rank = next((len(array) for name, array in adapter.weights.items() if ".lora_A." in name), 1)
@@ -78,16 +84,19 @@ class FluxEditor(_Filling):
         self.fingerprint = self._loader.fingerprint("editor", self._steps, self._guidance)
 
     def edit(self, layers: Layers, editable: np.ndarray, prompts: Sequence[str], seeds: Sequence[int]) -> Layers:
+        """A batch of layers with new depth and classes where `editable` (N, H, W) is true. The image stays."""
         size = conditions.working_size(editable.shape[1:], self._pixels)
-        pictures, masks = conditions.stacked(layers, size), conditions.mask_picture(editable, size).repeat(1, 1, 2, 1)
+        pictures = conditions.stacked(layers, size)
+        masks = conditions.mask_picture(editable, size).repeat(1, 1, 2, 1)  # once for depth, once for classes
         texts = [instruction(caption(prompt, seed)) for prompt, seed in zip(prompts, seeds, strict=True)]
-        parts = [slice(start, start + self._batch) for start in range(0, len(texts), self._batch)]
+        parts = batches(len(texts), self._batch)
         filled = torch.cat([self._fill(pictures[part], masks[part], texts[part], seeds[part]) for part in parts])
         depth, semantic = conditions.unstacked(filled, layers.semantic < SemanticClass.ROAD)
-        return Layers(layers.image, depth, semantic, np.zeros_like(layers.instance)).overlay(layers, editable)
+        made_up = Layers(image=layers.image, depth=depth, semantic=semantic, instance=np.zeros_like(layers.instance))
+        return made_up.overlay(layers, editable)
 
 
-class FluxInpainter(_Filling):
+class FluxInpainter(_FluxFill):
     """Repaints the masked part of a picture, so that it blends with the rest.
 
     Args:
@@ -111,7 +120,9 @@ class FluxInpainter(_Filling):
         self._loader.place(self.pipeline)
 
     def inpaint(self, image: np.ndarray, mask: np.ndarray, text: str, seed: int) -> np.ndarray:
+        """A uint8 image (H, W, 3) with the part under `mask` (H, W) painted again as `text` says."""
         size = conditions.working_size(mask.shape, self._pixels)
-        picture, masks = conditions.from_bytes(image[None], size), conditions.mask_picture(mask[None], size)
-        filled = self._fill(picture, masks, [text], [seed], strength=self._strength)
+        pictures = conditions.from_bytes(image[None], size)
+        masks = conditions.mask_picture(mask[None], size)
+        filled = self._fill(pictures, masks, [text], [seed], strength=self._strength)
         return np.where(mask[..., None], conditions.to_bytes(filled, mask.shape)[0], image)

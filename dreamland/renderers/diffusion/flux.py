@@ -1,12 +1,12 @@
-"""What FLUX's stages share with their trainers: packed latents, the widened projection and the LoRA."""
-
-from typing import Any
+"""What FLUX's editor and generator share with their trainers: packed latents, the widened projection and the LoRA."""
 
 import peft
 import torch
+from diffusers.models import FluxTransformer2DModel
 from torch import Tensor, nn
 
 from dreamland.renderers.diffusion import conditions
+from dreamland.renderers.diffusion.loading import DiffusersPipeline
 from dreamland.world.layers import Layers
 
 _LORA_TARGETS = (
@@ -14,15 +14,16 @@ _LORA_TARGETS = (
 )
 
 
-def latents(pipeline: Any, pictures: Tensor) -> Tensor:
+def latents(pipeline: DiffusersPipeline, pictures: Tensor) -> Tensor:
     """Pictures from 0 to 1 as the transformer's tokens (N, patches, 4 × latent channels)."""
     vae = pipeline.vae
-    encoded = vae.encode((2 * pictures - 1).to(pipeline._execution_device, vae.dtype)).latent_dist.mode()
+    centred = (2 * pictures - 1).to(pipeline._execution_device, vae.dtype)
+    encoded = vae.encode(centred).latent_dist.mode()
     encoded = (encoded - vae.config.shift_factor) * vae.config.scaling_factor
     return pipeline._pack_latents(encoded.contiguous(), *encoded.shape)
 
 
-def control_latents(pipeline: Any, layers: Layers, size: conditions.Size) -> Tensor:
+def control_latents(pipeline: DiffusersPipeline, layers: Layers, size: conditions.Size) -> Tensor:
     """The tokens of depth and, if the projection is widened, of the classes."""
     pictures = [conditions.disparity_picture(layers.depth, size)]
     if isinstance(pipeline.transformer.x_embedder, WidenedProjection):
@@ -49,13 +50,14 @@ class WidenedProjection(nn.Module):
         return self.base(tokens[..., : self.base.in_features]) + change.to(tokens.dtype)
 
 
-def widen(transformer: Any) -> nn.Module:
+def widen(transformer: FluxTransformer2DModel) -> nn.Module:
     """Widen the projection, and return the part that learns."""
-    transformer.x_embedder = WidenedProjection(transformer.x_embedder)
-    return transformer.x_embedder.change
+    projection = WidenedProjection(transformer.x_embedder)
+    transformer.set_submodule("x_embedder", projection)
+    return projection.change
 
 
-def add_lora(transformer: Any, rank: int) -> dict[str, nn.Parameter]:
+def add_lora(transformer: FluxTransformer2DModel, rank: int) -> dict[str, nn.Parameter]:
     """Add a LoRA that changes nothing yet, and return its weights by name."""
     transformer.add_adapter(peft.LoraConfig(r=rank, lora_alpha=rank, target_modules=_LORA_TARGETS))
     return {name: parameter for name, parameter in transformer.named_parameters() if ".lora_" in name}

@@ -1,6 +1,5 @@
-"""Stage 3 on a large model."""
+"""A generator on a large diffusion model."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,14 +7,15 @@ from typing import Any
 import diffusers
 import numpy as np
 import torch
+from diffusers.models import ControlNetModel, SD3ControlNetModel
 from torch import Tensor
 
 from dreamland.core import checks
 from dreamland.core.outputs import PathLike
 from dreamland.renderers import adapters
 from dreamland.renderers.captions import caption
-from dreamland.renderers.diffusion import conditions, flux
-from dreamland.renderers.diffusion.loading import Loader, noise_sources
+from dreamland.renderers.diffusion import conditions, flux, safety
+from dreamland.renderers.diffusion.loading import DiffusersPipeline, Loader, batches, noise_sources
 from dreamland.renderers.families import FAMILIES, Family
 from dreamland.world.layers import Layers
 
@@ -30,6 +30,7 @@ class DiffusionGenerator:
         steps, guidance, control_scale: as in diffusers.
         pixels: how many the model draws.
         batch: frames in one call of the pipeline.
+        dtype: of the weights; by default float32 on a CPU, and half precision on a GPU.
     """
 
     slow = True
@@ -62,16 +63,25 @@ class DiffusionGenerator:
         adapter = None if checkpoint is None else adapters.Adapter.load(checkpoint, "generator")
         if adapter:
             family = replace(family, model=adapter.model, pixels=adapter.pixels)
-        given: dict[str, Any] = {"model": model, "controlnet": controlnet, "lora": lora, "steps": steps}
-        given |= {"guidance": guidance, "control_scale": control_scale, "pixels": pixels}
-        self.family = family = replace(family, **{key: value for key, value in given.items() if value is not None})
+        given: dict[str, Any] = {
+            "model": model,
+            "controlnet": controlnet,
+            "lora": lora,
+            "steps": steps,
+            "guidance": guidance,
+            "control_scale": control_scale,
+            "pixels": pixels,
+        }
+        family = replace(family, **{key: value for key, value in given.items() if value is not None})
+        self.family = family
         settings = (
             checks.integer("steps", family.steps, 1, 1000),
             checks.number("guidance", family.guidance, 0),
             checks.number("control_scale", family.control_scale, 0),
             checks.integer("pixels", family.pixels, 16**2, 4096**2),
         )
-        self._batch, self._loader = checks.integer("batch", batch, 1), Loader(device, dtype, family.half)
+        self._batch = checks.integer("batch", batch, 1)
+        self._loader = Loader(device, dtype, family.gpu_dtype)
         self.pipeline = self._load(family)
         if family.widened:
             change = flux.widen(self.pipeline.transformer)
@@ -81,10 +91,10 @@ class DiffusionGenerator:
         self._loader.place(self.pipeline)
         self.fingerprint = self._loader.fingerprint(name, *settings)
 
-    def _load(self, family: Family) -> Any:
-        parts = {}
+    def _load(self, family: Family) -> DiffusersPipeline:
+        parts: dict[str, Any] = {}
         if family.controlnet:
-            kind = diffusers.SD3ControlNetModel if "Diffusion3" in family.pipeline else diffusers.ControlNetModel
+            kind = SD3ControlNetModel if "Diffusion3" in family.pipeline else ControlNetModel
             parts["controlnet"] = self._loader.part(kind, family.controlnet)
         lora = self._loader.file(family.lora, family.lora_file) if family.lora else None
         pipeline = self._loader.pipeline(getattr(diffusers, family.pipeline), family.model, **parts)
@@ -96,36 +106,51 @@ class DiffusionGenerator:
             pipeline.scheduler = getattr(diffusers, family.scheduler).from_config(pipeline.scheduler.config)
         return pipeline
 
-    def _controls(self, layers: Layers, size: conditions.Size) -> dict[str, Any]:
-        """Given a tensor, each pipeline has its own idea of what it holds."""
+    def _controls(self, layers: Layers, size: conditions.Size) -> dict[str, Tensor | float]:
+        """The pipeline's keywords for the conditions. Given a tensor, each has its own idea of what it holds."""
         if not self.family.controlnet:
             return {"control_image": flux.control_latents(self.pipeline, layers, size)}
         depth = conditions.disparity_picture(layers.depth, size)
-        scale = {"controlnet_conditioning_scale": float(self.family.control_scale)}
-        # SD3's goes straight to its VAE, which takes -1 to 1. The UNets' ControlNets take 0 to 1.
-        return scale | ({"control_image": 2 * depth - 1} if "Diffusion3" in self.family.pipeline else {"image": depth})
+        scale = float(self.family.control_scale)
+        if "Diffusion3" in self.family.pipeline:  # whose picture goes straight to its VAE, which takes -1 to 1
+            return {"control_image": 2 * depth - 1, "controlnet_conditioning_scale": scale}
+        return {"image": depth, "controlnet_conditioning_scale": scale}
 
-    def _draw(self, layers: Layers, prompts: Sequence[str], seeds: Sequence[int]) -> Tensor:
-        height, width = size = conditions.working_size(layers.depth.shape[1:], self.family.pixels)
+    def _attempt(self, layers: Layers, texts: list[str], seeds: Sequence[int]) -> tuple[np.ndarray, list[int]]:
+        """The images, and the numbers of those that the safety checker blanked."""
+        frame_size = layers.depth.shape[1:]
+        height, width = conditions.working_size(frame_size, self.family.pixels)
         output = self.pipeline(
-            prompt=[caption(prompt, seed) for prompt, seed in zip(prompts, seeds, strict=True)],
+            prompt=texts,
             height=height,
             width=width,
             num_inference_steps=self.family.steps,
             guidance_scale=self.family.guidance,
             generator=noise_sources(seeds),
             output_type="pt",
-            **self._controls(layers, size),
+            **self._controls(layers, (height, width)),
         )
-        if any(getattr(output, "nsfw_content_detected", None) or ()):
-            warnings.warn("The model's safety checker blanked a frame. Try another prompt or seed.", stacklevel=2)
         pictures = torch.as_tensor(output.images)
-        if not pictures.isfinite().all():
-            raise ValueError(f'The model overflowed in {self._loader.dtype}. Give it dtype="float32".')
-        return pictures
+        self._loader.check_finite(pictures)
+        return conditions.to_bytes(pictures, frame_size), safety.blanked(output)
+
+    def _draw_again(self, frame: Layers, text: str, seed: int) -> np.ndarray:
+        """One image, given as a batch of one, whose first attempt was refused."""
+        for later_seed in safety.attempt_seeds(seed)[1:]:
+            images, refused = self._attempt(frame, [text], [later_seed])
+            if not refused:
+                return images[0]
+        raise safety.refusal(text)
+
+    def _draw(self, layers: Layers, prompts: Sequence[str], seeds: Sequence[int]) -> np.ndarray:
+        texts = [caption(prompt, seed) for prompt, seed in zip(prompts, seeds, strict=True)]
+        images, refused = self._attempt(layers, texts, seeds)
+        for number in refused:
+            images[number] = self._draw_again(layers[[number]], texts[number], seeds[number])
+        return images
 
     def generate(self, layers: Layers, preserved: object, prompts: Sequence[str], seeds: Sequence[int]) -> np.ndarray:
-        parts = [slice(start, start + self._batch) for start in range(0, len(prompts), self._batch)]
+        """uint8 RGB (N, H, W, 3) for a batch of layers, with a prompt and a seed for each."""
         with self._loader.running():
-            pictures = (self._draw(layers[part], prompts[part], seeds[part]) for part in parts)
-            return np.concatenate([conditions.to_bytes(batch, layers.depth.shape[1:]) for batch in pictures])
+            parts = batches(len(prompts), self._batch)
+            return np.concatenate([self._draw(layers[part], prompts[part], seeds[part]) for part in parts])

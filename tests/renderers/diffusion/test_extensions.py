@@ -1,6 +1,8 @@
 """The learned editor, scene editing and video."""
 
+import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import imageio_ffmpeg
 import numpy as np
@@ -11,6 +13,7 @@ from helpers import EGO, RENDERER, Inverter, straight_road, street_shots
 
 from dreamland import Actor, Episode, Preserve
 from dreamland import SemanticClass as Kind
+from dreamland.core.errors import ModelError
 from dreamland.renderers.adapters import Adapter
 from dreamland.renderers.diffusion import FluxEditor, FluxInpainter, VideoGenerator, conditions, flux
 from dreamland.renderers.editing import EditableFrame
@@ -124,6 +127,15 @@ def test_a_clip_longer_than_a_chunk_follows_its_controls_and_seed(video):
     video["guardrail"].blocks_clips = True
     with pytest.raises(ValueError, match="blocked"):
         generator.generate(clip[:2], "rain", 1)
+
+
+def test_a_guardrail_that_cannot_be_fetched_says_what_to_do(video, monkeypatch):
+    def fetch():
+        raise OSError("403: the repository is gated")
+
+    monkeypatch.setitem(sys.modules, "cosmos_guardrail", SimpleNamespace(CosmosSafetyChecker=fetch))
+    with pytest.raises(ModelError, match=r"nvidia/Cosmos-Guardrail1.*hf auth login.*403"):
+        VideoGenerator(**video | {"guardrail": None})
 
 
 def test_a_videos_depth_has_one_scale():

@@ -1,9 +1,13 @@
+import itertools
 import shutil
+from pathlib import Path
 
 import httpx2
 import huggingface_hub
 import numpy as np
 import pytest
+import safetensors.torch
+import tiny
 import torch
 from diffusers import FluxControlPipeline
 from helpers import RENDERER, street_shots
@@ -124,6 +128,56 @@ def test_the_fingerprint_follows_the_weights_and_settings_and_not_the_folder(opt
     path.write_bytes(path.read_bytes()[:-40])
     with pytest.raises(ModelError, match="whole copy"):
         DiffusionGenerator(**moved)
+
+
+@pytest.fixture
+def bin_controlnet(options, tmp_path):
+    """A folder with the tiny ControlNet's weights in a `.bin` file alone."""
+    folder = shutil.copytree(options("sd15")["controlnet"], tmp_path / "controlnet")
+    path = folder / "diffusion_pytorch_model.safetensors"
+    torch.save(safetensors.torch.load_file(path), path.with_suffix(".bin"))
+    path.unlink()
+    return folder
+
+
+def test_a_controlnet_with_only_bin_weights_draws_the_same(options, layers, bin_controlnet, monkeypatch):
+    def download(repository, name, revision):
+        if not (bin_controlnet / name).exists():
+            response = httpx2.Response(404, request=httpx2.Request("GET", "http://localhost"))
+            raise huggingface_hub.errors.RemoteEntryNotFoundError("absent", response=response)
+        return bin_controlnet / name
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    expected = generate(DiffusionGenerator(**options("sd15")), layers)
+    for source in (bin_controlnet, "someone/controlnet"):
+        generator = DiffusionGenerator(**options("sd15") | {"controlnet": source})
+        np.testing.assert_array_equal(generate(generator, layers), expected)
+
+
+def test_bin_weights_never_run_code(options, bin_controlnet, tmp_path, monkeypatch):
+    class Toucher:
+        def __reduce__(self):
+            return Path.touch, (tmp_path / "ran",)
+
+    monkeypatch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "1")
+    torch.save({"weight": Toucher()}, bin_controlnet / "diffusion_pytorch_model.bin")
+    with pytest.raises(ModelError, match="Unable to load weights"):
+        DiffusionGenerator(**options("sd15") | {"controlnet": bin_controlnet})
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_frame_that_the_safety_checker_blanks_is_drawn_again_and_never_returned(options, layers):
+    generator = DiffusionGenerator(**options("sd15"))
+    plain = generate(generator, layers)
+    tiny.refuse_pictures(generator.pipeline, iter([False, True, False, True]))
+    redrawn = generate(generator, layers)
+    np.testing.assert_array_equal(redrawn[[0, 2]], plain[[0, 2]])
+    assert redrawn[1].std() > 3 and np.abs(redrawn[1] - plain[1]).max() > 1
+    tiny.refuse_pictures(generator.pipeline, iter([True, True]))
+    assert np.abs(generate(generator, layers[1:2], ["fog"], [2]) - redrawn[1]).max() <= 1
+    tiny.refuse_pictures(generator.pipeline, itertools.repeat(True))
+    with pytest.raises(ValueError, match="safety checker refused 4 pictures of 'rain'"):
+        generate(generator, layers)
 
 
 def test_an_env_takes_it_and_reports_no_word_as_unused(make, options, recwarn):
