@@ -36,10 +36,17 @@ def _version(package: str) -> str:
         return f"{package} missing"
 
 
+def _print_devices() -> None:
+    from dreamland.renderers import devices
+
+    for work, problem in (("Networks run", devices.cuda_problem()), ("Frames are drawn", devices.raster_problem())):
+        print(f"{work} on the CPU, since {problem}." if problem else f"{work} on cuda:0.")
+    print(f"Cores: {devices.cpu_count()}")
+
+
 def run(parsed: argparse.Namespace) -> int:
     from dreamland.envs.drive import DriveOptions
     from dreamland.envs.sidewalk import PointNavOptions
-    from dreamland.renderers import devices
     from dreamland.renderers.realtime import weights_file
     from dreamland.simulators.metadrive.simulator import find_python
     from dreamland.simulators.metaurban import simulator as metaurban
@@ -48,8 +55,7 @@ def run(parsed: argparse.Namespace) -> int:
     print("Base:", ", ".join(map(_version, ("gymnasium", "numba", "numpy", "shapely"))))
     for extra, packages in _EXTRAS.items():
         print(f"Extra {extra!r}:", ", ".join(map(_version, packages)))
-    problem = devices.cuda_problem()
-    print("Device:", f"cpu, {devices.cpu_count()} cores. No GPU is used, since {problem}" if problem else "cuda:0")
+    _print_devices()
     weights = weights_file.read_weights(weights_file.SHIPPED)
     print(f"Real-time generator: {sum(array.size for array in weights.values()):,} weights")
     try:

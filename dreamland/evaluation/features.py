@@ -9,11 +9,14 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from dreamland.core import checks
+from dreamland.core.hub import explained
 from dreamland.datasets.photos import Picture
 from dreamland.renderers.realtime.weights_file import GROUPS
 
 RESNET = "timm/resnet18.a1_in1k"
-_MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_PROBED_LAYERS = 3
+_MEAN = (0.485, 0.456, 0.406)
+_STD = (0.229, 0.224, 0.225)
 
 
 def _folded(weights: dict[str, Tensor], conv: str, norm: str, stride: int) -> nn.Conv2d:
@@ -30,12 +33,19 @@ class _Block(nn.Module):
     def __init__(self, weights: dict[str, Tensor], name: str) -> None:
         super().__init__()
         shrinks = f"{name}.downsample.0.weight" in weights
-        self.first = _folded(weights, f"{name}.conv1", f"{name}.bn1", 1 + shrinks)
-        self.second = _folded(weights, f"{name}.conv2", f"{name}.bn2", 1)
+        self.first = _folded(weights, f"{name}.conv1", f"{name}.bn1", stride=2 if shrinks else 1)
+        self.second = _folded(weights, f"{name}.conv2", f"{name}.bn2", stride=1)
         self.skip = _folded(weights, f"{name}.downsample.0", f"{name}.downsample.1", 2) if shrinks else nn.Identity()
 
     def forward(self, x: Tensor) -> Tensor:
         return (self.second(self.first(x).relu_()) + self.skip(x)).relu_()
+
+
+def _read_resnet(source: str) -> dict[str, Tensor]:
+    hub = checks.require("huggingface_hub", "train")
+    with explained(source, "Check the name and the connection, or give a safetensors file of a ResNet-18."):
+        path = source if Path(source).is_file() else hub.hf_hub_download(source, "model.safetensors")
+        return safetensors.torch.load_file(path)
 
 
 class ResNetFeatures(nn.Module):
@@ -43,11 +53,9 @@ class ResNetFeatures(nn.Module):
 
     def __init__(self, source: str = RESNET) -> None:
         super().__init__()
-        if not Path(source).is_file():
-            source = checks.require("huggingface_hub", "train").hf_hub_download(source, "model.safetensors")
-        weights = safetensors.torch.load_file(source)
-        self.stem = _folded(weights, "conv1", "bn1", 2)
-        self.stages = nn.ModuleList(
+        weights = _read_resnet(source)
+        self.stem = _folded(weights, "conv1", "bn1", stride=2)
+        self.layers = nn.ModuleList(
             nn.Sequential(*(_Block(weights, f"layer{n}.{b}") for b in (0, 1))) for n in (1, 2, 3, 4)
         )
         self.widths = [len(weights[f"layer{n}.0.bn1.bias"]) for n in (1, 2, 3, 4)]
@@ -55,10 +63,11 @@ class ResNetFeatures(nn.Module):
 
     def forward(self, image: Tensor) -> list[Tensor]:
         """Features at 1/4, 1/8, 1/16 and 1/32 of the size of `image` (N, 3, H, W), which is from 0 to 1."""
-        x = F.max_pool2d(self.stem(normalised(image).contiguous(memory_format=torch.channels_last)).relu_(), 3, 2, 1)
+        x = normalised(image).contiguous(memory_format=torch.channels_last)
+        x = F.max_pool2d(self.stem(x).relu_(), kernel_size=3, stride=2, padding=1)
         features = []
-        for stage in self.stages:
-            x = stage(x)
+        for layer in self.layers:
+            x = layer(x)
             features.append(x)
         return features
 
@@ -77,12 +86,13 @@ class Probe:
     """Ridge regression from features, colour and height in the frame to each pixel's group."""
 
     def __init__(self, features: ResNetFeatures, labelled: list[Picture]) -> None:
-        self._features, self._device = features, features.stem.weight.device
-        width = sum(features.widths[:3]) + 5
+        self._features = features
+        self._device = features.stem.weight.device
+        width = sum(features.widths[:_PROBED_LAYERS]) + 5  # with red, green, blue, height and a constant
         gram = torch.eye(width, dtype=torch.float64, device=self._device)
         moments = gram.new_zeros(width, len(GROUPS))
         for picture in labelled:
-            table = self._describe(picture.image)[:, ::2, ::2]
+            table = self._regressors(picture.image)[:, ::2, ::2]
             labels = F.interpolate(torch.tensor(picture.groups)[None, None], table.shape[1:], mode="nearest-exact")
             rows = table.flatten(1).T
             gram += rows.T @ rows
@@ -90,14 +100,16 @@ class Probe:
         self._weights = torch.linalg.solve(gram, moments).float()
 
     @torch.no_grad()
-    def _describe(self, image: np.ndarray) -> Tensor:
+    def _regressors(self, image: np.ndarray) -> Tensor:
+        """(regressors, H / 4, W / 4) for a uint8 image (H, W, 3)."""
         batch = to_tensor(image[None], self._device)
-        maps = self._features(batch)[:3]
+        maps = self._features(batch)[:_PROBED_LAYERS]
         size = maps[0].shape[2:]
         height = torch.linspace(0, 1, size[0], device=self._device)[:, None].expand(1, 1, *size)
-        maps = [F.interpolate(m, size, mode="bilinear") for m in maps]
+        maps = [F.interpolate(features, size, mode="bilinear") for features in maps]
         return torch.cat([*maps, F.interpolate(batch, size, mode="area"), height, torch.ones_like(height)], dim=1)[0]
 
     def label(self, image: np.ndarray) -> np.ndarray:
-        scores = torch.einsum("chw,cg->ghw", self._describe(image), self._weights)
+        """The group (H, W) of each pixel of a uint8 image (H, W, 3)."""
+        scores = torch.einsum("chw,cg->ghw", self._regressors(image), self._weights)
         return F.interpolate(scores[None], image.shape[:2], mode="bilinear")[0].argmax(0).byte().cpu().numpy()

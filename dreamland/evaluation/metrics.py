@@ -9,22 +9,34 @@ from dreamland.world.camera import FAR
 from dreamland.world.layers import Layers
 
 
+def _covariance_root(features: np.ndarray) -> np.ndarray:
+    """A matrix R for which R'R is the covariance of features (N, D)."""
+    centred = (features - features.mean(0)).astype(float)
+    return np.linalg.qr(centred / np.sqrt(len(features) - 1)).R
+
+
 def fid(first: np.ndarray, second: np.ndarray) -> float:
     """The Fréchet distance between Gaussians fitted to two sets of features (N, D). Small sets inflate it."""
     # With covariances A'A and B'B, the trace of the root of their product is the sum of AB' 's singular values.
-    a, b = (np.linalg.qr((x - x.mean(0)).astype(float) / np.sqrt(len(x) - 1)).R for x in (first, second))
+    a = _covariance_root(first)
+    b = _covariance_root(second)
     spread = np.square(a).sum() + np.square(b).sum() - 2 * linalg.svdvals(a @ b.T).sum()
     return float(np.square(first.mean(0) - second.mean(0)).sum() + spread)
 
 
+def _cubic_kernel(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return (first.astype(float) @ second.T / first.shape[1] + 1) ** 3
+
+
+def _mean_within(features: np.ndarray) -> float:
+    """The kernel's mean over pairs of different rows."""
+    kernel = _cubic_kernel(features, features)
+    return (kernel.sum() - kernel.trace()) / (len(features) * (len(features) - 1))
+
+
 def kid(first: np.ndarray, second: np.ndarray) -> float:
-    """The unbiased squared maximum mean discrepancy, with the kernel (x·y / D + 1)³."""
-
-    def kernel(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return (x.astype(float) @ y.T / x.shape[1] + 1) ** 3
-
-    within = [(k.sum() - k.trace()) / (len(k) * (len(k) - 1)) for k in (kernel(first, first), kernel(second, second))]
-    return float(sum(within) - 2 * kernel(first, second).mean())
+    """The unbiased squared maximum mean discrepancy of two sets of features (N, D), with the kernel (x·y / D + 1)³."""
+    return float(_mean_within(first) + _mean_within(second) - 2 * _cubic_kernel(first, second).mean())
 
 
 def si_rmse(estimate: np.ndarray, truth: np.ndarray) -> float:
@@ -32,10 +44,14 @@ def si_rmse(estimate: np.ndarray, truth: np.ndarray) -> float:
     return float(np.std(np.log(estimate) - np.log(truth)))
 
 
+def _standard_disparity(depth: np.ndarray) -> np.ndarray:
+    disparity = 1 / depth
+    return (disparity - disparity.mean()) / max(disparity.std(), 1e-12)
+
+
 def depth_error(estimate: np.ndarray, truth: np.ndarray) -> float:
     """The mean squared difference of inverse depths, each brought to zero mean and unit variance."""
-    first, second = ((1 / depth - np.mean(1 / depth)) / max(np.std(1 / depth), 1e-12) for depth in (estimate, truth))
-    return float(np.square(first - second).mean())
+    return float(np.square(_standard_disparity(estimate) - _standard_disparity(truth)).mean())
 
 
 def homogeneity(features: np.ndarray, scenes: np.ndarray) -> float:
@@ -45,6 +61,7 @@ def homogeneity(features: np.ndarray, scenes: np.ndarray) -> float:
 
 
 def confusion(truth: np.ndarray, estimate: np.ndarray, classes: int) -> np.ndarray:
+    """Counts (true class, estimated class) of two lists of classes (N,)."""
     return np.bincount(truth.astype(int) * classes + estimate, minlength=classes**2).reshape(classes, classes)
 
 
@@ -54,23 +71,39 @@ def iou(counts: np.ndarray) -> dict[int, float]:
     return {int(number): float(counts[number, number] / union[number]) for number in np.flatnonzero(counts.sum(1))}
 
 
+def _points_before(before: Shot, now: Shot, layers: Layers) -> np.ndarray:
+    """Where in the world (H, W, 3) the surface under each of this frame's pixels was in the earlier frame."""
+    points = now.camera.unproject(layers.depth)
+    earlier_actors = {actor["id"]: actor for actor in before.actors}
+    for actor in now.actors:
+        if actor["id"] not in earlier_actors:
+            continue
+        earlier = earlier_actors[actor["id"]]
+        angle = earlier["heading"] - actor["heading"]
+        turn = np.array([[np.cos(angle), np.sin(angle), 0], [-np.sin(angle), np.cos(angle), 0], [0, 0, 1]])
+        on_actor = layers.instance == actor["id"]
+        points[on_actor] = (points[on_actor] - xyz(actor)) @ turn + xyz(earlier)
+    return points
+
+
 def correspondence(before: Shot, earlier: Layers, now: Shot, layers: Layers) -> tuple[np.ndarray, np.ndarray]:
-    """The pixels of this frame whose surface the earlier one shows too: their mask, and where it does (2, N)."""
-    points, past = now.camera.unproject(layers.depth), {row["id"]: row for row in before.actors}
-    for row in now.actors:
-        if row["id"] in past:
-            own, old = layers.instance == row["id"], past[row["id"]]
-            cos, sin = np.cos(old["heading"] - row["heading"]), np.sin(old["heading"] - row["heading"])
-            turn = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
-            points[own] = (points[own] - xyz(row)) @ turn + xyz(old)
-    column, line, depth = np.moveaxis(before.camera.project(points), -1, 0)
-    places = np.stack([line, column]) - 0.5
-    seen = np.abs(ndimage.map_coordinates(earlier.depth, places, order=1, cval=-FAR) - depth) < 0.05 * depth
-    seen &= ndimage.map_coordinates(earlier.instance, places, order=0) == layers.instance
+    """The pixels of this frame whose surface the earlier one shows too.
+
+    Returns:
+        Their mask (H, W), and their rows and columns (2, N) in the earlier frame.
+    """
+    projected = before.camera.project(_points_before(before, now, layers))
+    columns, rows, depth = np.moveaxis(projected, -1, 0)
+    places = np.stack([rows, columns]) - 0.5
+    drawn_depth = ndimage.map_coordinates(earlier.depth, places, order=1, cval=-FAR)
+    drawn_instance = ndimage.map_coordinates(earlier.instance, places, order=0)
+    seen = (np.abs(drawn_depth - depth) < 0.05 * depth) & (drawn_instance == layers.instance)
     return seen, places[:, seen]
 
 
 def flicker(earlier: np.ndarray, image: np.ndarray, seen: np.ndarray, places: np.ndarray) -> float:
-    """The mean absolute difference, out of 255, between a frame and the earlier one warped onto it."""
+    """The mean absolute difference, out of 255, between a frame and the earlier one warped by a `correspondence`."""
+    if not seen.any():
+        return 0.0
     warped = [ndimage.map_coordinates(earlier[..., colour], places, float, order=1) for colour in range(3)]
-    return float(np.abs(np.stack(warped, axis=-1) - image[seen]).mean()) if seen.any() else 0.0
+    return float(np.abs(np.stack(warped, axis=-1) - image[seen]).mean())

@@ -5,49 +5,78 @@ from collections.abc import Iterator
 import numpy as np
 from PIL import Image
 
-from dreamland.renderers.raster._kernels import layout as L
+from dreamland.renderers.raster._kernels import layout
 from dreamland.renderers.raster.shots import Shot, describe
 from dreamland.world import geometry
 from dreamland.world.actors import LightState, xy, xyz
+from dreamland.world.camera import Camera
 from dreamland.world.layers import Layers
 from dreamland.world.semantics import SemanticClass
 
 _HUES = {"red": 0, "orange": 24, "yellow": 46, "green": 140, "blue": 220}  # degrees
-_SMALLEST_CAR, _SMALLEST_LIGHT = 100, 10  # pixels
+_SMALLEST_CAR = 100  # pixels
+_SMALLEST_LIGHT = 10
 
 
 def _hues(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The number of the nearest named hue, and the saturation from 0 to 1, of RGB pixels (N, 3)."""
     hue, saturation, _ = np.asarray(Image.fromarray(pixels[None]).convert("HSV"))[0].T / 255
-    return np.cos(2 * np.pi * hue[:, None] - np.radians(list(_HUES.values()))).argmax(1), saturation
+    likeness = np.cos(2 * np.pi * hue[:, None] - np.radians(list(_HUES.values())))
+    return likeness.argmax(1), saturation
 
 
 def colour_name(pixels: np.ndarray) -> str:
     """The hue that a quarter of the pixels clearly have, or else "neutral": white, grey or black."""
     hue, saturation = _hues(pixels)
-    votes = np.bincount(hue[(saturation > 0.28) & (np.ptp(pixels, axis=1) > 18)], minlength=len(_HUES))
+    colourful = (saturation > 0.28) & (np.ptp(pixels, axis=1) > 18)
+    votes = np.bincount(hue[colourful], minlength=len(_HUES))
     return list(_HUES)[votes.argmax()] if votes.max() >= 0.25 * len(pixels) else "neutral"
 
 
 def light_state(pixels: np.ndarray) -> LightState:
     """What the most colourful pixel shows, of those that a sky could not give."""
     pixels = pixels.astype(int)
-    red, green, blue = pixels[(pixels[:, :2].max(axis=1) - pixels[:, 2]).argmax()]
+    reds, greens, blues = pixels.T
+    red, green, blue = pixels[(np.maximum(reds, greens) - blues).argmax()]
     if max(red, green) - blue < 30:
         return LightState.OFF
-    hue = (green - red) / (max(red, green) - min(red, green, blue))
-    return LightState.RED if hue < -0.55 else LightState.GREEN if hue > 0.3 else LightState.YELLOW
+    greenness = (green - red) / (max(red, green) - min(red, green, blue))  # from -1 to 1
+    if greenness < -0.55:
+        return LightState.RED
+    return LightState.GREEN if greenness > 0.3 else LightState.YELLOW
+
+
+def _faces(light: np.ndarray, camera: Camera) -> bool:
+    """Whether a light, a row of an actor table, shines towards the camera and is whole in its frame."""
+    bearing = geometry.headings(camera.pose[:2, 3] - xy(light))
+    if np.cos(bearing - light["heading"]) <= 0.7:
+        return False
+    half_height = np.array([0, 0, light["height"] / 2])
+    columns, rows, _ = camera.project(np.array([xyz(light) - half_height, xyz(light) + half_height])).T
+    height, width = camera.size
+    return bool(((columns > 0) & (columns < width) & (rows > 0) & (rows < height)).all())
+
+
+def _paints(shot: Shot) -> dict[float, np.ndarray]:
+    """Each actor's colour, as RGB from 0 to 1, by its id."""
+    _, instances, _ = describe([shot])
+    rows = instances.reshape(-1, layout.INSTANCE_COLUMNS)
+    return {row[layout.ACTOR]: row[layout.PAINT : layout.PAINT + 3] for row in rows}
 
 
 def readings(shot: Shot, layers: Layers, image: np.ndarray) -> Iterator[tuple[str, bool]]:
-    """("lights" or "colours", whether it is read rightly) for each car and facing light that is large enough."""
-    paints = {row[L.ACTOR]: row[L.PAINT : L.PAINT + 3] for row in describe([shot])[1].reshape(-1, L.INSTANCE_COLUMNS)}
-    for row in shot.actors[1:]:
-        pixels = image[layers.instance == row["id"]]
-        if row["kind"] == SemanticClass.CAR and len(pixels) >= _SMALLEST_CAR:
-            yield "colours", colour_name(pixels) == colour_name((255 * paints[row["id"]][None]).astype(np.uint8))
-        elif row["kind"] == SemanticClass.TRAFFIC_LIGHT and len(pixels) >= _SMALLEST_LIGHT:
-            facing = np.cos(geometry.headings(shot.camera.pose[:2, 3] - xy(row)) - row["heading"]) > 0.7
-            corners = shot.camera.project(xyz(row) + np.outer((-0.5, 0.5), (0, 0, row["height"])))
-            if facing and ((corners[:, :2] > 0) & (corners[:, :2] < shot.camera.size[::-1])).all():
-                yield "lights", light_state(pixels) == row["light"]
+    """("lights" or "colours", whether it is read rightly) for each car and facing light that is large enough.
+
+    `layers` are the shot's own, and `image` is a uint8 re-render (H, W, 3) of them. The camera's rider is left out.
+    """
+    paints = _paints(shot)
+    for row, actor in enumerate(shot.actors):
+        if row == shot.rider:
+            continue
+        pixels = image[layers.instance == actor["id"]]
+        if actor["kind"] == SemanticClass.CAR and len(pixels) >= _SMALLEST_CAR:
+            paint = (255 * paints[actor["id"]]).astype(np.uint8)
+            yield "colours", colour_name(pixels) == colour_name(paint[None])
+        is_light = actor["kind"] == SemanticClass.TRAFFIC_LIGHT
+        if is_light and len(pixels) >= _SMALLEST_LIGHT and _faces(actor, shot.camera):
+            yield "lights", bool(light_state(pixels) == actor["light"])
