@@ -1,117 +1,213 @@
 """Reading which option a model chose."""
 
 import re
-import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+
+from dreamland.vlm.thinking import without_thinking
+from dreamland.vqa.mentions import Mention, find_mentions, without_markup
 
 MAX_REPLY = 20_000  # characters; of a longer reply, the start and the end are read
-_NEGATION = re.compile(
-    r"(?:\bnot|n't|\bneither|\bnor|\bcannot|\bnever|\brather than|\binstead of|\brule out|\bunlike)"
-    r"(?: (?:be|a|an|the|very|option|choice|think|it|is|it's|in|at|to|on))* *$",
+_MAX_PROSE = 2000  # likewise, where a reply states no verdict
+_MAX_CLAUSE = 400  # characters
+_MAX_VERDICTS = 8  # the last ones are read
+
+_ANSWER_BOX = re.compile(r"<answer>|<\|begin_of_(?:box|solution)\|>|\\boxed|\\fbox", re.IGNORECASE)
+_SPECIAL_TOKEN = re.compile(r"<\|[^<>]{1,40}\|>|<｜[^<>]{1,40}｜>|</?[A-Za-z]\w{1,30}>|</?s>|\[/?INST\]")
+# A field of JSON, or of a Python dict. A pattern finds it in a fenced or unfinished object too.
+_FIELD = re.compile(
+    r"""["'](?P<key>(?:(?:final|correct|best|selected|chosen)[ _]?)?"""
+    r"""(?:answer|choice|option|letter|action|答案)(?:[ _]?letter)?)["']\s*:\s*\[?\s*"""
+    r"""(?P<value>(?:"[^"\n]*"|'[^'\n]*'|\w+)(?:\s*,\s*["'][A-Z]["'](?!\s*:))*)""",
     re.IGNORECASE,
 )
-_REJECTED = re.compile(r" *(?:is|would be|seems) (?:wrong|incorrect|not\b)| *(?:isn't|can't|cannot)", re.IGNORECASE)
-_VERDICT = re.compile(
-    r"\b(?:answer|(?:best|correct|right|final) (?:option|choice|action))\b"
-    r"(?: (?:is|would be|should be|must be) *:?| *[:=-])"
-    r"|\bI(?: would|'d| will|'ll)? (?:choose|pick|select|go with)\b",
+_VERDICT_FOLLOWS = re.compile(
+    r"\b(?:answer|(?:best|correct|right|final) (?:option|choice|action)|antwort|réponse|respuesta|resposta|ответ)\b"
+    r"(?: (?:is|would be|should be|must be|ist|lautet|est|es|é)\b *:?| *[:=-]| *(?=\n))"
+    r"|\bI(?: would|'d| will|'ll)? (?:choose|pick|select|go with)\b"
+    r"|(?:答案|正[确確]的?[选選][项項])(?:应该?|應該?)?(?:[是为為选] *:?| *:)"
+    r"|(?:故|应该?|應該?|所以|因此|我)(?<!不应)(?<!不应该)[选選][择擇]?(?![项項]) *:?"
+    r"|(?:答え|正解|回答)(?:は| *:)|정답(?:은| *:)",
     re.IGNORECASE,
 )
+_VERDICT_PRECEDES = re.compile(
+    r" (?:is|seems|would be|must be) (?:(?:the|my) )?(?:(?:correct|right|best|final)(?: (?:answer|option|choice|one))?"
+    r"|answer)(?= *(?:[.,;:!\n]|$)| because| since| as\b| here)|(?<!不)(?<!不是)是?正[确確](?!的?[选選答])|是正[确確]答案",
+    re.IGNORECASE,
+)
+_CONCLUSION = re.compile(r"\b(?:so|therefore|thus|hence|which (?:means|makes it|leaves))\b|所以|因此", re.IGNORECASE)
+_CORRECTION = re.compile(r"\b(?:wait|on second thoughts?|correction|I mean)\b", re.IGNORECASE)
+_AFTER_A_CHOICE = re.compile(r" ?(?:$|[^\w <]|because|since|as\b|[A-Z][a-z])")
+_ALTERNATIVE = re.compile(r"\b(?:or|and) $")
+_CLAUSE_END = re.compile(
+    r"(?<=[.!?;]) |\n| (?:because|since)\b|, (?:as|while|whereas|but|although)\b|因为|,(?=[^\x00-\x7f])"
+)
+_SENTENCE_END = re.compile(r"[.!?;] |\n")
 _UNSURE = re.compile(
     r"\b(?:(?:can ?not|can't|unable to|impossible to|hard to) (?:be )?(?:tell|say|see|answer|determine)|not sure|unsure"
-    r"|(?:do not|don't) know|no (?:idea|way|image|picture)|(?:none|all) of the (?:above|options))",
+    r"|(?:do not|don't) know|no (?:idea|way|image|picture)|(?:none|all) of the (?:above|options))|无法|不确定|不知道",
     re.IGNORECASE,
 )
-_LETTER = re.compile(
-    r"[(\[]([A-Za-z])[)\]]|\b(?i:option|choice) ([A-Z])\b|(?<![\w'-])([A-Z])(?![\w'-])|^ ?([a-z])(?:[.):]|$)",
-    re.MULTILINE,
+_REFUSAL = re.compile(
+    r"\bI(?: can ?not| can't| won't| will not|(?:'m| am) (?:unable|not able) to| must decline to)"
+    r" (?:help|assist|comply|fulfil)|[无不][法能](?:帮助|协助)",
+    re.IGNORECASE,
 )
-_AFTER_A_LETTER = re.compile(r" *(?:$|[^\w <]|(?:is|or|and|because|since|as|seems|would|nor)\b)", re.MULTILINE)
 
 
-def _plain(text: str) -> str:
-    """Without markup, and with single spaces."""
-    text = unicodedata.normalize("NFKC", text).replace("’", "'").replace("–", "-")
-    text = re.sub(r"<answer>|\\boxed", " Answer: ", text)
-    return re.sub(r"[^\S\n]+", " ", re.sub(r"</answer>|\\text(?:bf)?|[*`$\"{}\\]", "", text).replace("_", " ")).strip()
+def _shortened(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    return f"{text[: limit // 2]}\n{text[-limit // 2 :]}"
 
 
-def _stands(text: str, start: int, end: int) -> bool:
-    return not _NEGATION.search(text[max(start - 40, 0) : start]) and not _REJECTED.match(text, end)
-
-
-def _letters(text: str, options: Mapping[str, str]) -> set[str]:
-    found = set()
-    for match in _LETTER.finditer(text):
-        letter = next(filter(None, match.groups())).upper()
-        is_word = match[3] in ("A", "I") and not _AFTER_A_LETTER.match(text, match.end())
-        if letter in options and not is_word and _stands(text, *match.span()):
-            found.add(letter)
-    return found
-
-
-def _pattern(option: str) -> str:
-    """An option's words in their order, whatever lies between them; its closing remark in brackets may be left out."""
-    head = re.sub(r"(?<=[\w>]) ?\([^()]*\)\W*$", "", option)
-    words = re.findall(r"[^\W_]+", head)
-    if words and all(map(str.isdecimal, words)):  # marks, which must be the whole list
-        between = r">?(?:,|,? and|,? then| -?>)? ?<?"
-        return (
-            rf"(?<![\w.])(?<!\d, )(?<!\d>, )(?<!\d>, <)<?{between.join(words)}(?!>?(?:,|,? and) <?\d|\.?\d| ?m\b|\w)>?"
-        )
-    return r"\b" + r"\W+".join(words) + r"\b" if words else r"(?!)"
-
-
-def _texts(text: str, options: Mapping[str, str]) -> set[str]:
-    """Options whose words are in the text, other than inside a longer option's."""
-    spans = [
-        (letter, *match.span())
-        for letter, option in options.items()
-        for match in re.finditer(_pattern(_plain(str(option))), text, re.IGNORECASE)
-    ]
-    return {
-        letter
-        for letter, start, end in spans
-        if _stands(text, start, end) and not any(a <= start and end <= b and b - a > end - start for _, a, b in spans)
-    }
-
-
-def _single(text: str, options: Mapping[str, str]) -> str | None:
-    letters, texts = _letters(text, options), _texts(text, options)
-    if len(letters) == 1 and len(texts) == 1 and letters != texts:
-        return None  # as in "(A) far", where far is B
-    found = letters or texts
-    return found.pop() if len(found) == 1 else None
+def _has_words(text: str) -> bool:
+    return any(character.isalnum() for character in text)
 
 
 def _first_clause(text: str) -> str:
-    return re.split(r"(?<=[.!?;]) |\n| (?:because|since)\b", text.strip(), maxsplit=1)[0]
+    return _CLAUSE_END.split(text[:_MAX_CLAUSE].lstrip(" \n,:"), maxsplit=1)[0]
+
+
+def _last_sentence(text: str) -> str:
+    return _SENTENCE_END.split(text[-_MAX_CLAUSE:])[-1]
+
+
+def _sole_option(mentions: list[Mention]) -> str | None:
+    """The one option that mentions agree on. Letters count before words."""
+    by_letter = {mention.letter for mention in mentions if mention.by_letter}
+    by_words = {mention.letter for mention in mentions if mention.by_words}
+    if len(by_letter) == 1 and len(by_words) == 1 and by_letter != by_words:
+        return None  # as in "(A) far", where far is B
+    letters = by_letter or by_words
+    return letters.pop() if len(letters) == 1 else None
+
+
+def _fields(reply: str) -> Iterator[str]:
+    """The values of JSON fields that hold an answer: a final one first, and otherwise the last."""
+    fields = list(_FIELD.finditer(reply))[-_MAX_VERDICTS:]
+    fields.sort(key=lambda field: ("final" in field["key"].lower(), "answer" in field["key"].lower()))
+    for field in reversed(fields):
+        yield without_markup(field["value"][:_MAX_CLAUSE])
+
+
+def _verdicts(text: str) -> Iterator[str]:
+    """The clauses after "Answer:" and the like, or before "is correct" and the like, from the last to the first."""
+    markers = [*_VERDICT_FOLLOWS.finditer(text), *_VERDICT_PRECEDES.finditer(text)]
+    markers.sort(key=lambda marker: marker.start())
+    for marker in reversed(markers[-_MAX_VERDICTS:]):
+        before = _last_sentence(text[: marker.start()])
+        if re.match(r" ?if\b", before, re.IGNORECASE) and re.search("would|were", before + marker[0]):
+            continue  # it only supposes
+        if marker.re is _VERDICT_FOLLOWS:
+            yield _first_clause(text[marker.end() :])
+        else:
+            yield re.split(r",(?! ?[<\d])|\b(?:so|but|while)\b", before)[-1].strip()
+
+
+def _letter_on_its_own_line(text: str, mentions: list[Mention]) -> list[Mention]:
+    """The mention that is a letter with nothing else on its line, if there is just one."""
+    alone = []
+    for mention in mentions:
+        before = text[: mention.start].rpartition("\n")[2]
+        after = text[mention.end :].partition("\n")[0]
+        if not mention.by_words and not _has_words(before + after) and ":" not in after:
+            alone.append(mention)
+    return alone if len({mention.letter for mention in alone}) == 1 else []
+
+
+def _goes_through_options(text: str, mentions: list[Mention]) -> bool:
+    """Whether several sentences each start with another option's letter."""
+    headings = [mention for mention in mentions if not _has_words(_last_sentence(text[: mention.start]))]
+    return len({mention.letter for mention in headings if mention.by_letter}) > 1
+
+
+def _opening_choice(text: str, mentions: list[Mention]) -> list[Mention]:
+    """The mentions with which a reply opens, as in "Yes, there is no room" but not in "Close means under 10 m"."""
+    if _goes_through_options(text, mentions):
+        return []
+    opening = []
+    position = 0
+    for mention in mentions:
+        if _has_words(text[position : mention.start]) or not _AFTER_A_CHOICE.match(text, mention.end):
+            break
+        opening.append(mention)
+        position = mention.end
+    return opening
+
+
+def _closing_choice(text: str, mentions: list[Mention]) -> list[Mention]:
+    """The mentions in a reply's conclusion, as in "so it is far", or else the letter with which it ends."""
+    last = mentions[-1]
+    lead_in = _last_sentence(text[: last.start])
+    conclusions = list(_CONCLUSION.finditer(text, last.start - len(lead_in), last.start))
+    if conclusions:
+        return [mention for mention in mentions if mention.start >= conclusions[-1].end()]
+    is_the_only_letter = [mention for mention in mentions if mention.by_letter] == [last]
+    if is_the_only_letter and not _has_words(text[last.end :]) and not _ALTERNATIVE.search(lead_in):
+        return [last]
+    return []
+
+
+def _first_statement(text: str, mentions: list[Mention]) -> list[Mention]:
+    """The mentions in a first sentence that ends with one, as "It is a car." does."""
+    clause = _first_clause(text)
+    inside = [mention for mention in mentions if mention.start < len(clause)]
+    if inside and _has_words(clause[: inside[0].start]) and not _has_words(clause[inside[-1].end :]):
+        return inside
+    return []
+
+
+def _choice_in_prose(text: str, options: Mapping[str, str]) -> str | None:
+    """The option that a reply chooses without stating a verdict."""
+    corrections = list(_CORRECTION.finditer(text))
+    if corrections:
+        corrected = text[corrections[-1].end() :].lstrip(" ,.:")
+        if any(mention.by_letter for mention in find_mentions(corrected, options)):
+            text = corrected
+    mentions = find_mentions(text, options)
+    if not mentions:
+        return None
+    for rule in (_letter_on_its_own_line, _opening_choice, _closing_choice, _first_statement):
+        chosen = rule(text, mentions)
+        if chosen:
+            return _sole_option(chosen)
+    return _sole_option(mentions)
+
+
+def _choice(reply: str, options: Mapping[str, str]) -> str | None:
+    text = _SPECIAL_TOKEN.sub("\n", _ANSWER_BOX.sub("\nAnswer: ", reply))
+    text = without_markup(text)
+    for clause in (*_fields(reply), *_verdicts(text)):
+        mentions = find_mentions(clause, options)
+        if mentions:
+            return _sole_option(mentions)
+    if _UNSURE.search(text) or is_refusal(text):
+        return None
+    return _choice_in_prose(_shortened(text, _MAX_PROSE), options)
+
+
+def is_refusal(reply: str) -> bool:
+    """Whether a reply declines in so many words, as in "I'm sorry, I can't help with that"."""
+    return bool(_REFUSAL.search(without_thinking(reply).replace("’", "'")))
 
 
 def parse_answer(reply: str | None, options: Mapping[str, str]) -> str | None:
-    """The letter of the option that a reply chooses, or None if that is unclear.
+    """Read which option a reply chooses.
 
-    A stated verdict ("Answer: C", "I would choose the bus") counts first, and the last one stands. Then comes a reply
-    that opens with its choice, and then one that names a single option, by its letter or its words.
+    Thinking and special tokens are left out. An answer field of JSON counts first, and then the last stated verdict
+    ("Answer: C", "C is correct", "I would choose the bus"). Next come a choice that opens the reply, one that concludes
+    it, and last a single option that it names anywhere.
+
+    Args:
+        reply: What the model said.
+        options: The words of each option, by its letter.
+
+    Returns:
+        A key of `options`, or None if the reply is unclear.
     """
     if not isinstance(reply, str):
         return None
-    reply = reply.rpartition("</think>")[2]
-    if len(reply) > MAX_REPLY:
-        reply = f"{reply[: MAX_REPLY // 2]}\n{reply[-MAX_REPLY // 2 :]}"
-    text, keys = _plain(reply), {letter.upper(): letter for letter in options}
-    options = {upper: options[letter] for upper, letter in keys.items()}
-    for verdict in reversed(list(_VERDICT.finditer(text))[-5:]):
-        clause = _first_clause(text[verdict.end() :][:400])
-        if _letters(clause, options) or _texts(clause, options):
-            return keys.get(_single(clause, options) or "")
-    if _UNSURE.search(text):
-        return None
-    opening = _first_clause(text)
-    listing = len(re.findall(r"^\W?[A-Z][.):]", text, re.MULTILINE)) > 1  # it goes through the options
-    if re.fullmatch(r"\W?[A-Za-z]\W*", opening) and len(text) > len(opening):  # "B. close", whose words must agree
-        opening += " " + _first_clause(text[len(opening) :].partition("\n")[0]) * (len(text) < 60)
-    if not listing and len(opening) < 60 and (_letters(opening, options) or _texts(opening, options)):
-        word = re.match(r"(yes|no)\b *[,.]", opening, re.IGNORECASE)
-        return keys.get((word and _single(word[1], options)) or _single(opening, options) or "")
-    return keys.get(_single(text[:2000] if len(text) <= 2000 else f"{text[:1000]}\n{text[-1000:]}", options) or "")
+    keys = {key.upper(): key for key in options}
+    by_capital = {capital: options[key] for capital, key in keys.items()}
+    capital = _choice(_shortened(without_thinking(reply), MAX_REPLY), by_capital)
+    return None if capital is None else keys[capital]
