@@ -87,7 +87,11 @@ def add_to(commands: arguments.Commands) -> None:
     arguments.add_env(driving)
     for each in (parser, driving):
         arguments.add_vlm(each, "InternVL3-8B on a GPU, SmolVLM on a CPU")
-        each.add_argument("--max-tokens", type=arguments.positive, help="in a local model's reply (default: 60)")
+        each.add_argument(
+            "--max-tokens",
+            type=arguments.positive,
+            help="in a reply (default: 60; at an endpoint 1024, and more for a model that spends those on thinking)",
+        )
         _add_model(each)
 
     parser = _add_step(steps, "study", "Compare tuning on simulated and on re-rendered frames.", run_study)

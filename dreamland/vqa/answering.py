@@ -1,72 +1,150 @@
-"""Putting questions to a model. Answers are kept as they come, so that a run can stop and resume."""
+"""Putting questions to a model. Replies are kept as they come, so that a run can stop and resume."""
 
 import json
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+import warnings
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy.special import logsumexp
 from tqdm import tqdm
 
 from dreamland.core import checks
-from dreamland.datasets.photos import open_photo
 from dreamland.jobs.pools import in_order
-from dreamland.vlm import Vlm
+from dreamland.vlm import CutOff, NoReply, Refusal, Vlm
+from dreamland.vlm.chat import Exchange
+from dreamland.vlm.local import LocalVlm
+from dreamland.vqa.parsing import is_refusal, parse_answer
+from dreamland.vqa.pictures import load_picture
 from dreamland.vqa.records import Question, by_picture
 
 METHODS = ("reply", "likelihood")
-_BATCH = 8
+# Why a reply chose no option, as stored and as a table's heading.
+FAILURES = {"unparsed": "Unparsed", "refused": "Refused", "cut_off": "Cut off"}
+_LIKELIHOOD_BATCH = 8  # questions about one picture
+Reply = str | NoReply
 
 
-def _likeliest(vlm: Any, questions: Sequence[Question], image: np.ndarray | None) -> list[str]:
-    """An option's likelihood is that of replying with its words, or with its letter."""
-    forms = [
-        [(text, letter, f"{letter}.", f"Answer: {letter}") for letter, text in q.options.items()] for q in questions
-    ]
+def reply_to(vlm: Vlm, text: str, images: Sequence[np.ndarray]) -> Reply:
+    """What a model says, or else why it said nothing."""
+    try:
+        return vlm.ask(text, images)
+    except NoReply as reason:
+        if isinstance(reason, CutOff):
+            warnings.warn(str(reason), stacklevel=1)
+        return reason.with_traceback(None)  # which would keep the picture in memory
+
+
+def chosen_letter(reply: Reply, options: Mapping[str, str]) -> str | None:
+    """The option that a reply chooses, if any."""
+    if isinstance(reply, NoReply):
+        return None
+    return reply if reply in options else parse_answer(reply, options)
+
+
+def failure(reply: Reply, options: Mapping[str, str]) -> str | None:
+    """The key in `FAILURES` that says why a reply chooses no option, or None if it does choose."""
+    if isinstance(reply, NoReply):
+        return "cut_off" if isinstance(reply, CutOff) else "refused"
+    if chosen_letter(reply, options) is not None:
+        return None
+    return "refused" if is_refusal(reply) else "unparsed"
+
+
+def _wordings(letter: str, words: str) -> tuple[str, ...]:
+    """The replies that count as choosing an option."""
+    return (words, letter, f"{letter}.", f"Answer: {letter}")
+
+
+def _likeliest_letters(vlm: LocalVlm, questions: Sequence[Question], image: np.ndarray | None) -> dict[str, Reply]:
     exchanges = [
-        (q.text, reply) for q, options in zip(questions, forms, strict=True) for own in options for reply in own
+        Exchange(question.text, wording)
+        for question in questions
+        for letter, words in question.options.items()
+        for wording in _wordings(letter, words)
     ]
-    values = iter(vlm.likelihoods(exchanges, image))
-    scores = [[logsumexp([next(values) for _ in own]) for own in options] for options in forms]
-    return [list(q.options)[np.argmax(own)] for q, own in zip(questions, scores, strict=True)]
+    likelihoods = dict(zip(exchanges, vlm.likelihoods(exchanges, image), strict=True))
+    letters: dict[str, Reply] = {}
+    for question in questions:
+        totals = {
+            letter: logsumexp([likelihoods[Exchange(question.text, wording)] for wording in _wordings(letter, words)])
+            for letter, words in question.options.items()
+        }
+        letters[question.id] = max(totals, key=totals.__getitem__)
+    return letters
 
 
-def _answered(log: Path) -> dict[str, str]:
+def _read_log(log: Path) -> dict[str, Reply]:
+    """Each line is an object of replies by id. A last line that was cut off is removed from the file."""
     if not log.exists():
         return {}
-    whole, ending, _ = log.read_bytes().rpartition(b"\n")
+    content = log.read_bytes()
+    whole_length = content.rfind(b"\n") + 1
     with log.open("r+b") as file:
-        file.truncate(len(whole + ending))  # a line that was cut off
-    return {name: reply for line in whole.splitlines() for name, reply in json.loads(line).items()}
+        file.truncate(whole_length)
+    replies: dict[str, Reply] = {}
+    for line in content[:whole_length].splitlines():
+        for question_id, reply in json.loads(line).items():
+            replies[question_id] = reply if isinstance(reply, str) else Refusal(reply["refusal"])
+    return replies
+
+
+def _append_to_log(log: Path, replies: Mapping[str, Reply]) -> None:
+    """A reply that was cut off is left out, so that a run with more tokens asks that question again."""
+    line = {
+        question_id: reply if isinstance(reply, str) else {"refusal": str(reply)}
+        for question_id, reply in replies.items()
+        if not isinstance(reply, CutOff)
+    }
+    if line:
+        with log.open("a", encoding="utf-8") as file:
+            print(json.dumps(line), file=file)
 
 
 def answer(
     vlm: Vlm, questions: Sequence[Question], log: Path, method: str = "reply", blind: bool = False, threads: int = 1
-) -> dict[str, str]:
-    """Each question's reply, by id. A `blind` model gets no picture."""
-    if checks.choice("method", method, METHODS) == "likelihood" and not hasattr(vlm, "likelihoods"):
+) -> dict[str, Reply]:
+    """Ask a model the questions that its log does not have yet.
+
+    Args:
+        vlm: The model.
+        questions: They must have options, if the method is "likelihood".
+        log: The JSONL file that keeps the replies.
+        method: "reply" takes what the model says, and "likelihood" the letter of the option that it finds likeliest.
+        blind: Whether the pictures are withheld.
+        threads: How many questions are under way at once.
+
+    Returns:
+        Each question's reply, by id.
+    """
+    checks.choice("method", method, METHODS)
+    if method == "likelihood" and not isinstance(vlm, LocalVlm):
         raise ValueError("Scoring by likelihood needs a local model.")
-    replies = _answered(log)
 
-    def ask(batch: Sequence[Question]) -> dict[str, str]:
-        image = None if blind else np.asarray(open_photo(batch[0].image))
-        if method == "likelihood":
-            return dict(zip((q.id for q in batch), _likeliest(vlm, batch, image), strict=True))
-        return {q.id: vlm.ask(q.text, [] if image is None else [image]) for q in batch}
+    def ask(batch: Sequence[Question]) -> dict[str, Reply]:
+        image = None if blind else load_picture(batch[0].image)
+        if method == "likelihood" and isinstance(vlm, LocalVlm):
+            return _likeliest_letters(vlm, batch, image)
+        images = [] if image is None else [image]
+        return {question.id: reply_to(vlm, question.text, images) for question in batch}
 
-    batches = by_picture([q for q in questions if q.id not in replies], _BATCH if method == "likelihood" else 1)
-    title = "Answering with no picture" if blind else "Answering"
     log.parent.mkdir(parents=True, exist_ok=True)
+    replies = _read_log(log)
+    unanswered = [question for question in questions if question.id not in replies]
+    batches = by_picture(unanswered, _LIKELIHOOD_BATCH if method == "likelihood" else 1)
+    title = "Answering with no picture" if blind else "Answering"
     with (
         ThreadPoolExecutor(threads) as pool,
-        tqdm(desc=title, total=len(questions), initial=len(replies), unit="question", mininterval=2) as bar,
+        tqdm(desc=title, total=len(questions), initial=len(replies), unit="question", mininterval=2) as progress,
     ):
-        at_once = in_order(lambda batch: pool.submit(ask, batch), lambda future: future.result(), threads, batches)
-        for new in at_once if threads > 1 else map(ask, batches):
-            with log.open("a", encoding="utf-8") as file:
-                print(json.dumps(new), file=file)
-            replies |= new
-            bar.update(len(new))
+        # Alone, a model runs in this thread, where Ctrl-C stops it at once.
+        results = (
+            in_order(partial(pool.submit, ask), Future.result, threads, batches) if threads > 1 else map(ask, batches)
+        )
+        for new_replies in results:
+            _append_to_log(log, new_replies)
+            replies |= new_replies
+            progress.update(len(new_replies))
     return replies

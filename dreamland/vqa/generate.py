@@ -159,7 +159,7 @@ def generate(
     checks.require("pyarrow", "vqa")
     tested = round(settings.questions * settings.test)
     splits = source.splits({"train": settings.questions - tested, "test": tested})
-    job = {"format": records.FORMAT, "version": records.VERSION, **asdict(settings)}
+    job = {**records.FORMAT.header(), **asdict(settings)}
     job["drives"] = {split: drives.identity for split, (drives, _) in splits.items()}
     if source.recorded:
         job["scenarios"] = {split: drives.names for split, (drives, _) in splits.items()}

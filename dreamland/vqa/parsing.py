@@ -31,7 +31,8 @@ _VERDICT_FOLLOWS = re.compile(
 )
 _VERDICT_PRECEDES = re.compile(
     r" (?:is|seems|would be|must be) (?:(?:the|my) )?(?:(?:correct|right|best|final)(?: (?:answer|option|choice|one))?"
-    r"|answer)(?= *(?:[.,;:!\n]|$)| because| since| as\b| here)|(?<!不)(?<!不是)是?正[确確](?!的?[选選答])|是正[确確]答案",
+    r"|answer)(?= *(?:[.,;:!\n]|$)| because| since| as\b| here)"
+    r"|(?<!不)(?<!不是)是?正[确確](?!的?[选選答])|是正[确確]答案",
     re.IGNORECASE,
 )
 _CONCLUSION = re.compile(r"\b(?:so|therefore|thus|hence|which (?:means|makes it|leaves))\b|所以|因此", re.IGNORECASE)

@@ -94,7 +94,7 @@ def generate_from_photos(
     if not photos:
         raise ValueError(f"No photo in {folder} has labels that show two vehicles, pedestrians or cyclists.")
     prints = " ".join(f"{xxhash.xxh3_64_hexdigest(photo.path.read_bytes())} {photo.marks}" for photo in photos)
-    job = {"format": records.FORMAT, "version": records.VERSION, "questions": count, "size": size, "seed": seed}
+    job = {**records.FORMAT.header(), "questions": count, "size": size, "seed": seed}
     claim(out / records.MANIFEST, job | {"photos": xxhash.xxh3_128_hexdigest(prints.encode())}, *writing.OUTPUTS)
     # Photos with more objects have more options and rarer classes.
     ranked = sorted(range(len(photos)), key=lambda n: (-min(len(photos[n].marks), 4), rng.random()))

@@ -2,153 +2,230 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import NamedTuple
 
 from tqdm import tqdm
 
+from dreamland.core.formats import JsonObject
 from dreamland.core.outputs import PathLike, read_json, read_text
-from dreamland.datasets.photos import open_photo
 from dreamland.vqa.parsing import parse_answer
-from dreamland.vqa.records import FORMAT, MANIFEST, QUESTIONS, VERSION, Question, inline_options
+from dreamland.vqa.pictures import PictureFinder
+from dreamland.vqa.records import FORMAT, MANIFEST, QUESTIONS, UNKNOWN, Question, fault_report, inline_options
 
-MAX_BYTES, MAX_TEXT = 2**30, 20_000  # of a file; characters of a question or an answer
-_SHOWN = 20  # faults
-_LABELS = ("type", "domain", "renderer", "split", "scenario", "explanation")
-Entry = tuple[str, Any, Path]  # an id, a record in MetaVQA's form or else what is wrong with it, and its images' folder
-
-
-class _Pictures:
-    """Finds images, only ever within their folder: a set from a stranger must not send other files to an endpoint."""
-
-    def __init__(self) -> None:
-        self._found: dict[tuple[Path, str], Path] = {}
-        self._names: dict[Path, PureWindowsPath] = {}
-
-    def find(self, name: Any, root: Path) -> Path:
-        if isinstance(name, list) and len(name) == 1:
-            name = name[0]
-        if not isinstance(name, str) or not name:
-            raise ValueError("it must name one image")
-        if (root, name) not in self._found:
-            self._found[root, name] = self._search(name, root)
-        return self._found[root, name]
-
-    def _search(self, name: str, root: Path) -> Path:
-        given = PureWindowsPath(name)  # which takes either slash
-        parts = given.parts[bool(given.anchor) :]
-        # Published sets keep their authors' absolute paths, whose ends are what is left in a copy.
-        starts = [n for n in range(len(parts)) if n < len(parts) - 1 or parts[n - 1] == root.absolute().name]
-        for path in (root.joinpath(*parts[start:]) for start in (starts if given.anchor else [0])):
-            if ".." not in parts and path.is_file():
-                if self._names.setdefault(path, given) != given and given.anchor and self._names[path].anchor:
-                    raise ValueError(f"its image {name!r} and {str(self._names[path])!r} would both be {path}")
-                open_photo(path)
-                return path
-        raise ValueError(f"its image {name!r} is not in {root}")
+MAX_BYTES = 2**30  # of a file
+MAX_TEXT = 20_000  # characters of a question or an answer
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")  # JSON can spell one, but no tokenizer takes it
 
 
-def _question(name: str, record: Any, root: Path, pictures: _Pictures) -> Question:
-    if not isinstance(record, dict):
-        raise ValueError(record if isinstance(record, ValueError) else "it is not an object")
-    text, answer, options = record.get("question"), record.get("answer"), record.get("options")
-    for key, value in (("question", text), ("answer", answer)):
-        if not isinstance(value, str) or not 0 < len(value.strip()) <= MAX_TEXT or re.search("[\ud800-\udfff]", value):
-            raise ValueError(f"its {key} must be text of 1 to {MAX_TEXT} characters")
-    assert isinstance(text, str) and isinstance(answer, str)
-    if options and not (isinstance(options, dict) and all(re.fullmatch("[A-Za-z]", key) for key in options)):
+class _Entry(NamedTuple):
+    id: str
+    record: JsonObject  # in MetaVQA's form, and not yet checked
+    image_folder: Path
+
+
+class _Unreadable(NamedTuple):
+    id: str
+    fault: str
+
+
+def _text(record: JsonObject, key: str) -> str:
+    value = record.get(key)
+    if not isinstance(value, str) or not 0 < len(value.strip()) <= MAX_TEXT or _LONE_SURROGATE.search(value):
+        raise ValueError(f"its {key} must be text of 1 to {MAX_TEXT} characters")
+    return value
+
+
+def _label(record: JsonObject, key: str, default: str = "") -> str:
+    return default if record.get(key) is None else str(record[key])
+
+
+def _list(record: JsonObject, key: str) -> list:
+    return record[key] if isinstance(record.get(key), list) else []
+
+
+def _options(record: JsonObject, question_text: str) -> dict[str, str]:
+    options = record.get("options")
+    if not options:
+        return inline_options(question_text)
+    if not isinstance(options, dict) or not all(re.fullmatch("[A-Za-z]", key) for key in options):
         raise ValueError("its options must be an object whose keys are letters")
-    options = {key.upper(): str(value) for key, value in (options or inline_options(text)).items()}
-    if options:
-        same = [key for key, value in options.items() if value.casefold() == answer.strip().casefold()]
-        letter = answer.strip().upper() if len(answer.strip()) == 1 and not same else parse_answer(answer, options)
-        if (letter := answer if answer in options else same[0] if same else letter) not in options:
-            raise ValueError(f"its answer {answer[:40]!r} is not among its options {', '.join(options)}")
-        answer = str(letter)
-    elif re.fullmatch("[A-Z]", answer):
+    return {letter.upper(): str(words) for letter, words in options.items()}
+
+
+def _answer_letter(answer: str, options: Mapping[str, str]) -> str:
+    """The letter of an answer that is given as a letter, as an option's words, or as a model might say it."""
+    if answer in options:
+        return answer
+    answer = answer.strip()
+    for letter, words in options.items():
+        if words.casefold() == answer.casefold():
+            return letter
+    chosen = answer.upper() if len(answer) == 1 else parse_answer(answer, options)
+    if chosen is None or chosen not in options:
+        raise ValueError(f"its answer {answer[:40]!r} is not among its options {', '.join(options)}")
+    return chosen
+
+
+def _free_text(record: JsonObject) -> str:
+    # MetaVQA's `describe_scenario` leaves the answer empty, and has its text in the explanation.
+    if not _label(record, "answer").strip() and record.get("explanation"):
+        return _text(record, "explanation")
+    answer = _text(record, "answer")
+    if re.fullmatch("[A-Z]", answer):
         raise ValueError(f"its answer is {answer}, but it has no options")
-    labels: dict[str, Any] = {key: str(record[key]) for key in _LABELS if record.get(key) is not None}
-    labels["split"] = labels.get("split", "").lower()
-    lists: dict[str, Any] = {key: record[key] for key in ("objects", "world") if isinstance(record.get(key), list)}
-    frame = record["frame"] if isinstance(record.get("frame"), int) else 0
-    # MetaVQA's `world` is a frame's folder, inside its scenario's.
-    labels.setdefault("scenario", PureWindowsPath(str([*lists.get("world", []), ""][0])).parent.name)
-    image = pictures.find(record.get("obs"), root)
-    return Question(name, text, options, answer, image, frame=frame, **labels, **lists)
+    return answer
 
 
-def _turns(name: str, line: Any, root: Path) -> Iterator[Entry]:
+def _image_name(record: JsonObject) -> str:
+    name = record.get("obs")
+    if isinstance(name, list) and len(name) == 1:
+        name = name[0]
+    if not isinstance(name, str) or not name:
+        raise ValueError("it must name one image")
+    return name
+
+
+def _scenario(record: JsonObject) -> str:
+    world = _list(record, "world")
+    if record.get("scenario") is None and world:
+        return PureWindowsPath(str(world[0])).parent.name  # MetaVQA's world is a frame's folder, in its scenario's
+    return _label(record, "scenario")
+
+
+def _question(entry: _Entry, pictures: PictureFinder) -> Question:
+    record = entry.record
+    text = _text(record, "question")
+    options = _options(record, text)
+    return Question(
+        id=entry.id,
+        text=text,
+        options=options,
+        answer=_answer_letter(_text(record, "answer"), options) if options else _free_text(record),
+        image=pictures.find(_image_name(record), entry.image_folder),
+        type=_label(record, "type", UNKNOWN),
+        domain=_label(record, "domain", UNKNOWN),
+        renderer=_label(record, "renderer"),
+        split=_label(record, "split").lower(),
+        scenario=_scenario(record),
+        explanation=_label(record, "explanation"),
+        objects=_list(record, "objects"),
+        world=_list(record, "world"),
+        frame=record["frame"] if isinstance(record.get("frame"), int) else 0,
+    )
+
+
+def _conversation_entries(line_id: str, line: JsonObject, image_folder: Path) -> Iterator[_Entry | _Unreadable]:
     """Each exchange of a conversation is a question."""
-    turns = line.get("conversations") if isinstance(line, dict) else None
-    speakers = [isinstance(turn, dict) and turn.get("from") for turn in turns] if isinstance(turns, list) else []
-    first = int(speakers[:1] == ["system"])
-    if not turns or len(speakers) < 2 or speakers[first:] != ["human", "gpt"] * (len(speakers) // 2):
-        yield name, ValueError("its conversations must alternate from human and from gpt"), root
+    turns = [turn if isinstance(turn, dict) else {} for turn in _list(line, "conversations")]
+    if turns and turns[0].get("from") == "system":
+        del turns[0]
+    exchange_count = len(turns) // 2
+    if not turns or [turn.get("from") for turn in turns] != ["human", "gpt"] * exchange_count:
+        yield _Unreadable(line_id, "its conversations must alternate from human and from gpt")
         return
-    pairs = list(zip(turns[first::2], turns[first + 1 :: 2], strict=True))
-    for number, (human, gpt) in enumerate(pairs):
+    for number, (human, gpt) in enumerate(zip(turns[::2], turns[1::2], strict=True)):
         text = human.get("value")
-        text = text.replace("<image>", "").strip() if isinstance(text, str) else None
+        if isinstance(text, str):
+            text = text.replace("<image>", "").strip()
         record = line | {"question": text, "answer": gpt.get("value"), "obs": line.get("image")}
-        yield (name, record, root) if len(pairs) == 1 else (f"{name}.{number}", record | {"options": None}, root)
+        if exchange_count == 1:
+            yield _Entry(line_id, record, image_folder)
+        else:  # the line's own options cannot be those of every exchange
+            yield _Entry(f"{line_id}.{number}", record | {"options": None}, image_folder)
 
 
-def _conversations(path: Path, root: Path, prefix: str = "") -> Iterator[Entry]:
+def _jsonl_entries(path: Path, image_folder: Path, id_prefix: str = "") -> Iterator[_Entry | _Unreadable]:
     for number, text in enumerate(read_text(path, MAX_BYTES).split("\n"), start=1):
-        if text.strip():
-            try:
-                line = json.loads(text)
-            except (ValueError, RecursionError) as error:
-                yield f"{prefix}line {number}", ValueError(f"it is not valid JSON ({error})"), root
-            else:
-                name = line.get("id", f"line {number}") if isinstance(line, dict) else f"line {number}"
-                yield from _turns(f"{prefix}{name}", line, root)
+        if not text.strip():
+            continue
+        place = f"line {number}"
+        try:
+            line = json.loads(text)
+        except (ValueError, RecursionError) as error:
+            yield _Unreadable(id_prefix + place, f"it is not valid JSON ({error})")
+            continue
+        if isinstance(line, dict):
+            yield from _conversation_entries(f"{id_prefix}{line.get('id', place)}", line, image_folder)
+        else:
+            yield _Unreadable(id_prefix + place, "it is not an object")
 
 
-def _entries(path: Path, images: Path | None) -> Iterator[Entry]:
+def _meta_entries(path: Path, datasets: JsonObject, images: Path | None) -> Iterator[_Entry | _Unreadable]:
+    for name, dataset in datasets.items():
+        folder = images or path.parent / str(dataset.get("root", ""))
+        if images is None and not folder.resolve().is_relative_to(path.parent.resolve()):
+            raise ValueError(
+                f"{path} puts its images in {folder}, outside its own folder. To allow that, use --images."
+            )
+        id_prefix = f"{name}/" if len(datasets) > 1 else ""
+        yield from _jsonl_entries(path.parent / dataset["annotation"], folder, id_prefix)
+
+
+def _entries(path: Path, images: Path | None) -> Iterator[_Entry | _Unreadable]:
+    image_folder = images or path.parent
     if path.suffix.lower() == ".jsonl":
-        yield from _conversations(path, images or path.parent)
+        yield from _jsonl_entries(path, image_folder)
         return
     content = read_json(path, MAX_BYTES, unique=True)
     if not isinstance(content, dict) or not content:
         raise ValueError(f"{path} must be a JSON object of questions by their ids, or InternVL's meta file.")
-    if not all(isinstance(entry, dict) and isinstance(entry.get("annotation"), str) for entry in content.values()):
-        yield from ((name, record, images or path.parent) for name, record in content.items())
+    if all(isinstance(value, dict) and isinstance(value.get("annotation"), str) for value in content.values()):
+        yield from _meta_entries(path, content, images)
         return
-    for name, entry in content.items():
-        root = images or path.parent / str(entry.get("root", ""))
-        if images is None and not root.resolve().is_relative_to(path.parent.resolve()):
-            raise ValueError(f"{path} puts its images in {root}, outside its own folder. To allow that, use --images.")
-        yield from _conversations(path.parent / entry["annotation"], root, f"{name}/" * (len(content) > 1))
+    for question_id, record in content.items():
+        if isinstance(record, dict):
+            yield _Entry(question_id, record, image_folder)
+        else:
+            yield _Unreadable(question_id, "it is not an object")
+
+
+def _check_version(folder: Path) -> None:
+    """Others' sets have no manifest of ours, and so no version."""
+    path = folder / MANIFEST
+    if path.is_file():
+        manifest = read_json(path)
+        if FORMAT.matches(manifest):
+            FORMAT.check(manifest, path)
 
 
 def read_questions(source: PathLike, split: str | None = None, images: PathLike | None = None) -> list[Question]:
-    """The questions of a folder or a file, once every record and image has been checked.
+    """Read a question set. Every record is checked, and the header of every picture.
 
     Args:
+        source: A folder from `generate`, MetaVQA's JSON, or InternVL's JSONL or meta file.
         split: "train" or "test" leaves out the records that name another split.
-        images: their folder, if not the file's own.
+        images: The pictures' folder, if not the file's own.
+
+    Raises:
+        ValueError: Records are faulty. The message lists them by id.
     """
-    path = Path(source) / QUESTIONS if Path(source).is_dir() else Path(source)
+    path = Path(source)
+    if path.is_dir():
+        path /= QUESTIONS
     if not path.is_file():
         raise FileNotFoundError(f"There is no question set at {path}. If its generation was stopped, run that again.")
-    manifest = read_json(path.parent / MANIFEST) if (path.parent / MANIFEST).is_file() else None
-    if isinstance(manifest, dict) and manifest.get("format") == FORMAT and manifest.get("version") != VERSION:
-        raise ValueError(f"{path} has version {manifest.get('version')}, and this release reads {VERSION}. Upgrade.")
+    _check_version(path.parent)
+
     questions: dict[str, Question] = {}
-    faults, pictures, entries = [], _Pictures(), _entries(path, None if images is None else Path(images))
-    for name, record, root in tqdm(entries, "Checking", unit="question", delay=2):
-        try:
-            if name in questions:
-                raise ValueError("its id is used twice")
-            questions[name] = _question(name, record, root, pictures)
-        except (ValueError, OSError) as error:
-            faults.append(f"  {name[:60]!r}: {str(error)[:300]}")
+    faults: list[_Unreadable] = []
+    pictures = PictureFinder()
+    entries = _entries(path, None if images is None else Path(images))
+    for entry in tqdm(entries, "Reading", unit="question", delay=2):
+        if isinstance(entry, _Unreadable):
+            faults.append(entry)
+        elif entry.id in questions:
+            faults.append(_Unreadable(entry.id, "its id is used twice"))
+        else:
+            try:
+                questions[entry.id] = _question(entry, pictures)
+            except (ValueError, OSError) as error:
+                faults.append(_Unreadable(entry.id, str(error)))
     if faults:
-        more = [f"  and {len(faults) - _SHOWN} more"] * (len(faults) > _SHOWN)
-        raise ValueError("\n".join([f"{path} has faulty records:", *faults[:_SHOWN], *more]))
+        raise ValueError(fault_report(f"{path} has faulty records:", faults))
+
     chosen = [question for question in questions.values() if split is None or question.split in (split, "")]
     if not chosen:
-        raise ValueError(f"{path} has no {split + ' ' if split else ''}questions.")
+        raise ValueError(f"{path} has no {split} questions." if split else f"{path} has no questions.")
     return chosen

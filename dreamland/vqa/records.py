@@ -1,5 +1,6 @@
 """One question, and its form in MetaVQA's JSON."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,14 +9,24 @@ from string import ascii_uppercase
 from typing import Any
 
 import xxhash
+from tqdm import tqdm
 
-FORMAT, VERSION = "dreamland-questions", 1
-MANIFEST, QUESTIONS = "dreamland.json", "questions.json"
+from dreamland.core.formats import Format, JsonObject
+from dreamland.vqa.pictures import checked_hash
+
+FORMAT = Format("dreamland-questions", 1, "a Dreamland question set")
+MANIFEST = "dreamland.json"
+QUESTIONS = "questions.json"
+LABELS = ("type", "domain", "renderer", "split", "scenario", "explanation")  # the fields that every form has as text
 UNKNOWN = "unknown"
+_MAX_FAULTS_SHOWN = 20
+_OPTION_LABEL = re.compile(r"\((?P<inline>[A-Z])\)|^ *(?P<heading>[A-Z])[.)] ", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Question:
+    """A question about one picture, with its right answer."""
+
     id: str
     text: str  # with its options
     options: Mapping[str, str]  # by letter; none for free text
@@ -27,19 +38,22 @@ class Question:
     split: str = ""  # "train", "test", or neither
     scenario: str = ""
     explanation: str = ""
-    objects: Sequence[Any] = field(default_factory=list)  # actors' ids
+    objects: Sequence[int | str] = field(default_factory=list)  # actors' ids
     world: Sequence[str] = field(default_factory=list)  # the episode file
     frame: int = 0  # of that file
 
     @property
     def answer_text(self) -> str:
+        """The right option's words, or the free text."""
         return self.options[self.answer] if self.options else self.answer
 
     def labelled(self, **labels: Any) -> "Question":
+        """A copy with these fields changed."""
         return replace(self, **labels)
 
-    def record(self, folder: Path | None) -> dict[str, Any]:
-        """Its image's path is relative to `folder`, or else is as it was found."""
+    def record(self, folder: Path | None) -> JsonObject:
+        """MetaVQA's record. Its image's path is relative to `folder`, or else is as it was found."""
+        image = self.image.relative_to(folder) if folder else self.image
         return {
             "question": self.text,
             "answer": self.answer,
@@ -47,45 +61,81 @@ class Question:
             "type": self.type,
             "objects": list(self.objects),
             "world": list(self.world),
-            "obs": [(self.image.relative_to(folder) if folder else self.image).as_posix()],
+            "obs": [image.as_posix()],
             "options": dict(self.options),
-            **{name: getattr(self, name) for name in ("domain", "renderer", "split", "scenario", "frame")},
+            "domain": self.domain,
+            "renderer": self.renderer,
+            "split": self.split,
+            "scenario": self.scenario,
+            "frame": self.frame,
         }
 
 
-def by_picture(questions: Sequence[Question], most: int) -> list[list[Question]]:
-    """Batches of even size, each of at most `most` questions about one picture."""
+def fault_report(heading: str, faults: Sequence[tuple[str, str]]) -> str:
+    """A message with a line for each of the first few faults, which are a question's id and what is wrong."""
+    lines = [heading]
+    lines += [f"  {question_id[:60]!r}: {fault[:300]}" for question_id, fault in faults[:_MAX_FAULTS_SHOWN]]
+    if len(faults) > _MAX_FAULTS_SHOWN:
+        lines.append(f"  and {len(faults) - _MAX_FAULTS_SHOWN} more")
+    return "\n".join(lines)
+
+
+def by_picture(questions: Sequence[Question], batch_size: int) -> list[list[Question]]:
+    """Batches of even size, each of at most `batch_size` questions about one picture."""
     groups: dict[Path, list[Question]] = {}
     for question in questions:
         groups.setdefault(question.image, []).append(question)
-    return [own[first::parts] for own in groups.values() for parts in [-(-len(own) // most)] for first in range(parts)]
+    batches = []
+    for group in groups.values():
+        batch_count = math.ceil(len(group) / batch_size)
+        batches += [group[first::batch_count] for first in range(batch_count)]
+    return batches
 
 
 def fingerprint(questions: Sequence[Question]) -> str:
-    """Changes with any text, answer or picture, but not when a set is moved."""
-    pictures = {path: xxhash.xxh3_64_hexdigest(path.read_bytes()) for path in {q.image for q in questions}}
-    return xxhash.xxh3_128_hexdigest(
-        ascii([(q.id, q.text, q.answer_text, pictures[q.image]) for q in questions]).encode()
-    )
+    """A hash that changes with any text, answer or picture, but not when a set is moved.
+
+    Raises:
+        ValueError: Pictures are damaged. A run must learn that before it starts, since mending one changes this hash.
+    """
+    question_ids = {question.image: question.id for question in questions}
+    picture_hashes = {}
+    faults = []
+    for path, question_id in tqdm(question_ids.items(), "Checking pictures", unit="picture", delay=2):
+        try:
+            picture_hashes[path] = checked_hash(path)
+        except ValueError as error:
+            faults.append((question_id, str(error)))
+    if faults:
+        raise ValueError(fault_report("These questions have faulty pictures:", faults))
+    contents = [
+        (question.id, question.text, question.answer_text, picture_hashes[question.image]) for question in questions
+    ]
+    return xxhash.xxh3_128_hexdigest(ascii(contents).encode())
 
 
 def with_options(text: str, choices: Sequence[str]) -> tuple[str, dict[str, str]]:
     """A question with its options written out, and those by letter."""
+    if not choices:
+        return text, {}
     options = dict(zip(ascii_uppercase, choices, strict=False))
     listed = "; ".join(f"({letter}) {option}" for letter, option in options.items())
-    return f"{text} Choose one: {listed}." if options else text, options
+    return f"{text} Choose one: {listed}.", options
 
 
 def inline_options(text: str) -> dict[str, str]:
     """The options that a question lists as "(A) this; (B) that", or on lines that start "A." or "A)"."""
-    marks = list(re.finditer(r"\(([A-Z])\)|^ *([A-Z])[.)] ", text, re.MULTILINE))
-    letters = "".join(mark[1] or mark[2] for mark in marks)
+    labels = list(_OPTION_LABEL.finditer(text))
+    letters = "".join(label["inline"] or label["heading"] for label in labels)
     first = letters.rfind("AB")
     if first < 0:
         return {}
-    options, ends = {}, [*(mark.start() for mark in marks[1:]), len(text)]
-    for wanted, letter, mark, end in zip(ascii_uppercase, letters[first:], marks[first:], ends[first:], strict=False):
-        if letter != wanted:
+    options = {}
+    for index, expected in zip(range(first, len(labels)), ascii_uppercase, strict=False):
+        if letters[index] != expected:
             break
-        options[letter] = re.split(r"\n|\. ", text[mark.end() : end].strip())[0].rstrip(" ;,.")
+        end = labels[index + 1].start() if index + 1 < len(labels) else len(text)
+        words = text[labels[index].end() : end].strip()
+        first_sentence = re.split(r"\n|\. ", words)[0]
+        options[expected] = first_sentence.rstrip(" ;,.")
     return options

@@ -1,72 +1,130 @@
 """`dreamland vqa eval`: accuracy beside chance and beside the same model with no picture."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
+from dreamland.core.formats import Format, JsonObject
 from dreamland.core.outputs import claim, write_json
 from dreamland.jobs import intervals
 from dreamland.jobs.pages import Table, write_page
-from dreamland.vlm import Vlm
-from dreamland.vqa.answering import answer
+from dreamland.vlm import CutOff, Vlm
+from dreamland.vqa.answering import FAILURES, Reply, answer, chosen_letter, failure
 from dreamland.vqa.kinds import KINDS, TEXT_DECIDES
-from dreamland.vqa.parsing import parse_answer
 from dreamland.vqa.records import UNKNOWN, Question, fingerprint
 
-FORMAT, VERSION = "dreamland-vqa-scores", 1
+FORMAT = Format("dreamland-vqa-scores", 1, "Dreamland's scores for a question set")
 _NOTE = (
-    "Per cent, with 95% intervals that allow for questions of one scenario going together. A reply that cannot be read "
-    f"counts as wrong. The text alone decides {' and '.join(TEXT_DECIDES)}, so they count only in their own rows."
+    "Per cent, with 95% intervals that allow for questions of one scenario going together. A reply that cannot be "
+    "read, a refusal, and thinking that was cut off all count as wrong. "
+    f"The text alone decides {' and '.join(TEXT_DECIDES)}, so they count only in their own rows."
 )
 
 
+class Summary(TypedDict):
+    """The scores of a group of questions. Rates are from 0 to 1, and the last three fields count replies."""
+
+    questions: int
+    accuracy: intervals.Estimate
+    no_image: intervals.Estimate | None  # the accuracy with no picture, if that was run
+    chance: float
+    unparsed: int
+    refused: int
+    cut_off: int
+
+
+Scores = dict[str, dict[str, Summary]]  # by a way of grouping the questions, and then by group
+
+
 def scenario_of(question: Question) -> str:
+    """The group whose questions are not independent of this one."""
     return question.scenario or str(question.image)
 
 
-def outcomes(questions: Sequence[Question], replies: Mapping[str, str]) -> list[bool]:
-    return [chosen(question, replies[question.id]) == question.answer for question in questions]
+def outcomes(questions: Sequence[Question], replies: Mapping[str, Reply]) -> list[bool]:
+    """Whether each question's reply, found by its id, is right."""
+    return [chosen_letter(replies[question.id], question.options) == question.answer for question in questions]
 
 
-def chosen(question: Question, reply: str) -> str | None:
-    return reply if reply in question.options else parse_answer(reply, question.options)
+def chance(questions: Sequence[Question]) -> float:
+    """The accuracy of guessing, from 0 to 1."""
+    return float(np.mean([1 / len(question.options) for question in questions]))
 
 
-def _summary(questions: Sequence[Question], replies: Mapping[str, str], blind: Mapping[str, str] | None) -> dict:
-    groups = list(map(scenario_of, questions))
+def _summary(
+    questions: Sequence[Question], replies: Mapping[str, Reply], blind_replies: Mapping[str, Reply] | None
+) -> Summary:
+    scenarios = [scenario_of(question) for question in questions]
+    failures = Counter(failure(replies[question.id], question.options) for question in questions)
+    return Summary(
+        questions=len(questions),
+        accuracy=intervals.grouped_rate(outcomes(questions, replies), scenarios),
+        no_image=intervals.grouped_rate(outcomes(questions, blind_replies), scenarios) if blind_replies else None,
+        chance=chance(questions),
+        unparsed=failures["unparsed"],
+        refused=failures["refused"],
+        cut_off=failures["cut_off"],
+    )
+
+
+def _groups_of(question: Question) -> dict[str, str]:
+    """The group that a question is in, for each way of grouping that counts it."""
+    if question.type in TEXT_DECIDES:
+        return {"overall": "text decides", "type": question.type}
+    domain = question.domain
+    if question.renderer not in ("", domain):
+        domain = f"{domain}, {question.renderer}"
+    supertype = KINDS[question.type].supertype if question.type in KINDS else UNKNOWN
+    return {"overall": "all", "domain": domain, "supertype": supertype, "type": question.type}
+
+
+def score(
+    questions: Sequence[Question], replies: Mapping[str, Reply], blind_replies: Mapping[str, Reply] | None = None
+) -> Scores:
+    """Summaries `overall`, and by `domain`, `supertype` and `type`. Replies are by question id."""
+    groupings: dict[str, dict[str, list[Question]]] = {
+        grouping: defaultdict(list) for grouping in ("overall", "domain", "supertype", "type")
+    }
+    for question in questions:
+        for grouping, group in _groups_of(question).items():
+            groupings[grouping][group].append(question)
     return {
-        "questions": len(questions),
-        "accuracy": intervals.grouped_rate(outcomes(questions, replies), groups),
-        "no_image": blind and intervals.grouped_rate(outcomes(questions, blind), groups),
-        "chance": float(np.mean([1 / len(question.options) for question in questions])),
-        "unparsed": sum(chosen(question, replies[question.id]) is None for question in questions),
+        grouping: {group: _summary(groups[group], replies, blind_replies) for group in sorted(groups)}
+        for grouping, groups in groupings.items()
     }
 
 
-def score(questions: Sequence[Question], replies: Mapping[str, str], blind: Mapping[str, str] | None = None) -> dict:
-    """Summaries `overall`, and by `domain`, `supertype` and `type`."""
-    groups: dict[str, dict[str, list]] = {key: defaultdict(list) for key in ("overall", "domain", "supertype", "type")}
-    for q in questions:
-        groups["type"][q.type].append(q)
-        if q.type in TEXT_DECIDES:
-            groups["overall"]["text decides"].append(q)
-            continue
-        groups["overall"]["all"].append(q)
-        groups["domain"][q.domain if q.renderer in ("", q.domain) else f"{q.domain}, {q.renderer}"].append(q)
-        groups["supertype"][KINDS[q.type].supertype if q.type in KINDS else UNKNOWN].append(q)
-    return {key: {name: _summary(own[name], replies, blind) for name in sorted(own)} for key, own in groups.items()}
+def _row(group: str, summary: Summary) -> list[str]:
+    return [
+        group,
+        str(summary["questions"]),
+        intervals.percent(summary["accuracy"]),
+        intervals.percent(summary["no_image"]) if summary["no_image"] else "",
+        f"{100 * summary['chance']:.1f}",
+        str(summary["unparsed"]),
+        str(summary["refused"]),
+        str(summary["cut_off"]),
+    ]
 
 
-def tables(scores: Mapping[str, Mapping[str, Any]]) -> list[Table]:
-    def row(name: str, own: Mapping[str, Any]) -> list[str]:
-        rates = [intervals.percent(own[key]) if own[key] else "" for key in ("accuracy", "no_image")]
-        return [name, str(own["questions"]), *rates, f"{100 * own['chance']:.1f}", str(own["unparsed"])]
+def tables(scores: Scores) -> list[Table]:
+    """A table for each way of grouping."""
+    headings = ["Questions", "Accuracy", "No image", "Chance", *FAILURES.values()]
+    return [
+        Table([grouping.title(), *headings], [_row(group, summary) for group, summary in summaries.items()])
+        for grouping, summaries in scores.items()
+    ]
 
-    headings = ["Questions", "Accuracy", "No image", "Chance", "Unparsed"]
-    return [Table([key.title(), *headings], [row(*pair) for pair in own.items()]) for key, own in scores.items()]
+
+def _response(question: Question, reply: Reply) -> JsonObject:
+    return question.record(None) | {
+        "model_response": str(reply),
+        "final_choice": chosen_letter(reply, question.options),
+        "failure": failure(reply, question.options),
+    }
 
 
 def evaluate(
@@ -76,23 +134,36 @@ def evaluate(
     method: str = "reply",
     baseline: bool = True,
     threads: int = 1,
-) -> dict:
-    """Write `scores.json`, `responses.json` and `report.html`. Free-text questions are not scored."""
+) -> Scores:
+    """Score a model, or finish doing so.
+
+    Args:
+        vlm: The model.
+        questions: Those with no options are left out.
+        out: The folder for `scores.json`, `responses.json` and `report.html`.
+        method: "reply" reads what the model says, and "likelihood" takes the option that it finds likeliest.
+        baseline: Whether to ask every question again with no picture.
+        threads: How many questions are under way at once.
+
+    Returns:
+        The scores, as `score` gives them.
+    """
     questions = [question for question in questions if question.options]
     if not questions:
         raise ValueError("None of these questions has options, so none can be scored.")
-    job = {"format": FORMAT, "version": VERSION, "model": vlm.name, "method": method}
+    job = FORMAT.header() | {"model": vlm.name, "method": method}
     identity = {"questions": fingerprint(questions), "settings": getattr(vlm, "settings", None)}
     claim(
         out / "parts" / "job.json", job | identity, "*.jsonl", "../scores.json", "../responses.json", "../report.html"
     )
     replies = answer(vlm, questions, out / "parts" / "replies.jsonl", method, threads=threads)
-    blind = answer(vlm, questions, out / "parts" / "no-image.jsonl", method, True, threads) if baseline else None
-    scores = score(questions, replies, blind)
-    responses = {
-        q.id: q.record(None) | {"model_response": replies[q.id], "final_choice": chosen(q, replies[q.id])}
-        for q in questions
-    }
+    if all(isinstance(reply, CutOff) for reply in replies.values()):
+        raise CutOff(f"There is no reply to score. {replies[questions[0].id]}")
+    blind_replies = None
+    if baseline:
+        blind_replies = answer(vlm, questions, out / "parts" / "no-image.jsonl", method, blind=True, threads=threads)
+    scores = score(questions, replies, blind_replies)
+    responses = {question.id: _response(question, replies[question.id]) for question in questions}
     write_json(out / "responses.json", responses)
     write_json(out / "scores.json", job | {"scores": scores})
     write_page(out / "report.html", f"{vlm.name}, by {method}", _NOTE, *tables(scores))

@@ -2,13 +2,22 @@ import json
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageFile
 
 from dreamland.cli import main
 from dreamland.vqa import read_questions, reading
+from dreamland.vqa.records import fingerprint
 
 TEXT = "How far is <3>? Select the best option from: (A) Very close(0-2m); (B) Close(2-10m); (C) Far(30m-)."
 RECORD = {"question": TEXT, "answer": "B", "type": "identify_distance", "obs": ["obs/ü 0.png"]}
+
+DESCRIPTION = RECORD | {
+    "question": "Describe each object.\nChoose distance from [Close(2-10m); Far(30m-)].",
+    "answer": "",
+    "explanation": "<0>: A red car ahead.\n<1>: A cone to our left.",
+    "type": "describe_scenario",
+    "options": {},
+}
 
 
 @pytest.fixture
@@ -52,6 +61,30 @@ def test_internvls_conversations(folder, encoding):
     assert questions[0].text == TEXT and questions == read_questions(folder / "Train.JSONL", images=folder / "obs")
 
 
+@pytest.mark.parametrize("changes", [{}, {"answer": None, "options": None}])
+def test_a_description_is_answered_by_its_explanation(folder, changes):
+    description, choice = read_questions(save(folder / "a.json", {"0": DESCRIPTION | changes, "1": RECORD}), "train")
+    assert (description.options, description.answer_text) == ({}, DESCRIPTION["explanation"])
+    assert choice.answer == "B"
+
+
+def test_no_sound_png_is_decoded_before_it_is_used(folder, monkeypatch):
+    monkeypatch.setattr(ImageFile.ImageFile, "load", lambda _: pytest.fail("A picture was decoded."))
+    assert fingerprint(read_questions(save(folder / "a.json", {"0": RECORD})))
+
+
+@pytest.mark.parametrize(("suffix", "damage"), [("png", "cut"), ("png", "zeroed"), ("jpg", "cut"), ("bmp", "cut")])
+def test_damage_behind_a_sound_header_is_found_before_a_run_starts(folder, suffix, damage):
+    path = folder / f"noise.{suffix}"
+    Image.fromarray(np.random.default_rng(0).integers(255, size=(64, 64, 3), dtype=np.uint8)).save(path)
+    questions = read_questions(save(folder / "a.json", {"good": RECORD, "bad": RECORD | {"obs": [path.name]}}))
+    assert fingerprint(questions)
+    content = path.read_bytes()
+    path.write_bytes(content[:1500] if damage == "cut" else content[:1500] + bytes(500) + content[2000:])
+    with pytest.raises(ValueError, match=rf"'bad': Cannot read the picture .*noise\.{suffix}"):
+        fingerprint(questions)
+
+
 def test_every_fault_is_named_by_its_id_before_a_model_is_loaded(folder, capsys):
     save(folder / "obs" / "cut.png", "not a picture")
     faults = {
@@ -63,6 +96,8 @@ def test_every_fault_is_named_by_its_id_before_a_model_is_loaded(folder, capsys)
         "video": (RECORD | {"obs": ["a.png", "b.png"]}, "one image"),
         "climbs": (RECORD | {"obs": ["../private.png"]}, "is not in"),
         "outside": (RECORD | {"obs": [str(folder.parent / "private.png")]}, "is not in"),
+        "unanswered": (RECORD | {"answer": "", "explanation": "It is 5 m away."}, "answer must be text"),
+        "blank": (DESCRIPTION | {"explanation": ""}, "answer must be text"),
         "list": ([1], "not an object"),
     }
     save(folder / "questions.json", {"good": RECORD} | {name: record for name, (record, _) in faults.items()})

@@ -1,7 +1,9 @@
 import base64
 import io
 import json
+import shutil
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -10,22 +12,22 @@ from PIL import Image
 
 from dreamland.cli import main
 from dreamland.jobs import intervals
-from dreamland.vlm import load_vlm, remote
+from dreamland.vlm import Refusal, remote
 from dreamland.vqa import read_questions, scoring
 from dreamland.vqa.driving import displacement, drive
 
 
-def said(text):
-    return {"choices": [{"message": {"content": text}}]}
+def said(text, finish_reason="stop", **message):
+    return {"choices": [{"message": {"content": text, **message}, "finish_reason": finish_reason}]}
 
 
 @pytest.fixture(autouse=True)
-def no_waits(monkeypatch):
-    monkeypatch.setattr(remote, "WAITS", (0, 0))
+def one_retry(monkeypatch):
+    monkeypatch.setattr(remote, "RETRIES", 1)
 
 
 def test_an_endpoint_is_scored_through_errors_and_a_stop(colours, serve, tmp_path):
-    failures = [429, 503, None, None, 500, 500, 500]
+    failures = [429, None, None, 500, 500]
 
     def answer(path, headers, body):
         *images, text = json.loads(body)["messages"][0]["content"]
@@ -53,7 +55,7 @@ def test_an_endpoint_is_scored_through_errors_and_a_stop(colours, serve, tmp_pat
         "1",
     ]
     assert main([*command, "--method", "likelihood"]) == 2  # which leaves the folder free
-    assert [main(command), main(command)] == [2, 0] and len(seen) == 12 + 5
+    assert [main(command), main(command)] == [2, 0] and len(seen) == 12 + 3
     scores = json.loads((tmp_path / "scores.json").read_text())["scores"]
     overall = scores["overall"]["all"]
     assert (overall["accuracy"]["mean"], overall["unparsed"], overall["questions"]) == (0.5, 2, 6)
@@ -67,11 +69,60 @@ def test_an_endpoint_is_scored_through_errors_and_a_stop(colours, serve, tmp_pat
     assert json.loads((tmp_path / "threads/scores.json").read_text())["scores"] == scores
 
 
-def test_a_refusal_is_not_tried_again(serve):
-    url, seen = serve(lambda *_: 401)
-    with pytest.raises(OSError, match=r"401.*DREAMLAND_VLM_KEY"):
-        load_vlm("m", url).ask("Hello")
-    assert len(seen) == 1
+def evaluate(questions, url, out, *options):
+    command = ["vqa", "eval", questions, "--endpoint", url, "--vlm", "m", "--out", out, "--threads", 1, "--no-baseline"]
+    return main([str(word) for word in (*command, *options)])
+
+
+def failure_counts(out):
+    overall = json.loads((out / "scores.json").read_text())["scores"]["overall"]["all"]
+    return {key: overall[key] for key in ("unparsed", "refused", "cut_off")}
+
+
+def test_refusals_are_counted_apart_and_cut_off_thinking_is_asked_again(colours, serve, tmp_path, capsys):
+    replies = [
+        said(None, refusal="Not that."),
+        said("I'm sorry, I can't help with that."),
+        said("Hm"),
+        said("", "length"),
+        *[said("C")] * 2,
+        said("B"),
+    ]
+    url, seen = serve(lambda *_: replies.pop(0))
+    assert evaluate(colours, url, tmp_path, "--max-tokens", 9) == 0
+    assert "Raise --max-tokens" in capsys.readouterr().err
+    assert failure_counts(tmp_path) == {"unparsed": 1, "refused": 2, "cut_off": 1}
+    assert evaluate(colours, url, tmp_path, "--max-tokens", 900) == 0
+    assert failure_counts(tmp_path) == {"unparsed": 1, "refused": 2, "cut_off": 0}
+    assert [json.loads(body)["max_tokens"] for _, _, body in seen] == [9] * 6 + [900]
+    response = json.loads((tmp_path / "responses.json").read_text())["red identify_color"]
+    assert (response["failure"], response["model_response"]) == ("refused", "m refused: Not that.")
+
+
+def test_a_model_that_only_thinks_gets_no_score(colours, serve, tmp_path, capsys):
+    url, _ = serve(lambda *_: said("", "length"))
+    assert evaluate(colours, url, tmp_path, "--max-tokens", 9) == 2
+    assert "Raise --max-tokens" in capsys.readouterr().err and not (tmp_path / "scores.json").exists()
+
+
+def test_a_broken_or_vanished_picture_costs_no_reply(colours, serve, tmp_path, capsys):
+    picture = shutil.copytree(colours, tmp_path / "set") / "green.png"
+    whole = picture.read_bytes()
+
+    def answer(*_):
+        if len(seen) == 1:
+            picture.unlink()
+        return said("A")
+
+    url, seen = serve(answer)
+    picture.write_bytes(whole[:-30])
+    assert evaluate(tmp_path / "set", url, tmp_path / "out") == 2
+    assert "green.png" in capsys.readouterr().err and not seen
+    picture.write_bytes(whole)
+    assert evaluate(tmp_path / "set", url, tmp_path / "out") == 2
+    assert "green.png" in capsys.readouterr().err and len(seen) == 4
+    picture.write_bytes(whole)
+    assert evaluate(tmp_path / "set", url, tmp_path / "out") == 0 and len(seen) == 6
 
 
 def test_types_that_the_text_decides_are_counted_apart(colours):
@@ -119,6 +170,10 @@ def test_the_closed_loop_does_what_the_model_says(metadrive, tmp_path):
     assert "0 m/s. Our destination is straight ahead, far" in asked[0][0] and (asked[0][1] != asked[-1][1]).any()
     row = results("I would steer a little left and accelerate.", "left", map="S", traffic_density=0)["model"]
     assert row["off_road"] and set(row["actions"]) == {"TURN_LEFT"} and len(row["actions"]) < 12
+    refusing = SimpleNamespace(name="refusing", ask=Mock(side_effect=Refusal("No.")))
+    drive(refusing, tmp_path / "refused", {"renderer": "sim", "device": "cpu", "map": "S"}, episodes=1, steps=10)
+    summary = json.loads((tmp_path / "refused/results.json").read_text())["summary"]["model"]
+    assert (summary["decisions"], summary["refused"], summary["unparsed"]) == (2, 2, 0)
     write_pickle(tmp_path / "sd_made_up.pkl", made_up_scenario())
     rows = results("D", "logged", scenarios=str(tmp_path / "sd_made_up.pkl"))
     assert rows["model"] == rows["brake"] and rows["straight"]["fde"] < rows["brake"]["fde"]
