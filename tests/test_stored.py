@@ -11,7 +11,7 @@ import torch
 from dreamland import Episode, SemanticClass
 from dreamland.datasets.shards import Split
 from dreamland.renderers.cache import FrameCache, frame_key
-from dreamland.training.runs import Run
+from dreamland.training.loop import TrainingLoop
 from dreamland.vlm.local import adapter_settings
 from dreamland.vqa import read_questions
 from dreamland.world.layers import Layers
@@ -42,10 +42,10 @@ def test_a_question_set(name):
 
 
 def test_a_checkpoint():
-    run, layer = Run(Recipe(), "cpu"), torch.nn.Linear(1, 1, bias=False)
-    run.parts = {"layer": layer, "optimiser": torch.optim.AdamW(layer.parameters())}
-    run.resume(SAMPLES / "checkpoint-v1")
-    assert (run.step, layer.weight.item()) == (3, 2.0) and run.parts["optimiser"].state[layer.weight]["step"] == 3
+    loop, layer = TrainingLoop(Recipe(), "cpu"), torch.nn.Linear(1, 1, bias=False)
+    loop.parts = {"layer": layer, "optimiser": torch.optim.AdamW(layer.parameters())}
+    loop.resume(SAMPLES / "checkpoint-v1")
+    assert (loop.step, layer.weight.item()) == (3, 2.0) and loop.parts["optimiser"].state[layer.weight]["step"] == 3
 
 
 def test_an_adapter():

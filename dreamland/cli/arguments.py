@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 Commands = argparse._SubParsersAction
+Handler = Callable[[argparse.Namespace], int | None]
 _MOST_WORKERS = 16  # by default; each takes about 500 MB
 
 
@@ -17,6 +18,10 @@ def command(
     parser = commands.add_parser(name, help=summary, description=summary)
     parser.set_defaults(run=run)
     return parser
+
+
+def group(commands: Commands, name: str, summary: str, metavar: str = "STEP") -> Commands:
+    return commands.add_parser(name, help=summary).add_subparsers(required=True, metavar=metavar)
 
 
 def size(text: str) -> tuple[int, int]:

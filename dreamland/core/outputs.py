@@ -3,13 +3,15 @@
 import io
 import json
 import os
+import subprocess
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
+from fractions import Fraction
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import imageio_ffmpeg
 import numpy as np
@@ -19,15 +21,39 @@ PathLike = str | os.PathLike[str]
 CHECKPOINT_SECONDS = 60.0  # between a trainer's saves, so that stopping it loses little
 
 
+class Owner(Protocol):
+    """What has a say in every file that this process writes below a folder. `folders.OutputFolder` is one."""
+
+    def scratch_folder(self, target: Path) -> Path:
+        """Where to write `target` until it is whole."""
+
+    def admit(self, scratch: Path, target: Path) -> bool:
+        """Whether `scratch` is to be moved to `target`. Raises `ValueError` if that would destroy something."""
+
+
+OWNERS: dict[Path, Owner] = {}  # of the output folders that are open in this process, by absolute path
+
+
 @contextmanager
 def atomic(path: PathLike) -> Iterator[Path]:
-    """Yield a scratch path with the same suffix, which replaces `path` if the block ends without an error."""
+    """Yield a scratch path with the same suffix, which replaces `path` if the block ends without an error.
+
+    The file gets the mode that the umask gives, whatever its writer chose. Below an open `OutputFolder`, it enters that
+    folder's record, and replaces only a file that the record has.
+    """
     target = Path(path).absolute()
     target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+    owner = next((OWNERS[folder] for folder in target.parents if folder in OWNERS), None)
+    folder = owner.scratch_folder(target) if owner else target.parent
+    scratch = folder / f".{uuid.uuid4().hex}{target.suffix}"
     try:
+        scratch.touch()
+        usual_mode = scratch.stat().st_mode
         yield scratch
-        scratch.replace(target)
+        if scratch.stat().st_mode != usual_mode:
+            scratch.chmod(usual_mode)
+        if owner is None or owner.admit(scratch, target):
+            scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
 
@@ -107,11 +133,48 @@ def write_image(path: PathLike, image: np.ndarray) -> None:
 
 @contextmanager
 def video_writer(path: PathLike, size: tuple[int, int], fps: float) -> Iterator[Callable[[np.ndarray], None]]:
-    """Yield a function that appends an RGB frame of `size` (height, width) to an H.264 video."""
-    with atomic(path) as scratch:
-        stream = imageio_ffmpeg.write_frames(
-            str(scratch), size[::-1], fps=fps, quality=8, macro_block_size=2, ffmpeg_log_level="error"
-        )
-        with closing(stream):
-            stream.send(None)
-            yield lambda frame: stream.send(np.ascontiguousarray(frame))
+    """Yield a function that appends a uint8 RGB frame of `size` (height, width) to an H.264 video.
+
+    Raises:
+        OSError: ffmpeg failed, as it does on a full disk. Nothing is left at `path`, or the earlier file is.
+    """
+    # imageio's own writer never looks at how ffmpeg ended.
+    with (
+        atomic(path) as scratch,
+        subprocess.Popen(_ffmpeg_command(scratch, size, fps), stdin=subprocess.PIPE, stderr=subprocess.PIPE) as ffmpeg,
+    ):
+
+        def finish() -> None:
+            complaint = ffmpeg.communicate()[1].decode(errors="replace").strip()
+            if ffmpeg.returncode or complaint:
+                raise OSError(f"ffmpeg could not write {path}: {complaint or f'status {ffmpeg.returncode}'}")
+
+        def write(frame: np.ndarray) -> None:
+            assert ffmpeg.stdin
+            try:
+                ffmpeg.stdin.write(frame.tobytes())
+            except BrokenPipeError:
+                finish()
+                raise
+
+        try:
+            yield write
+        except BaseException:
+            if ffmpeg.returncode is None:
+                ffmpeg.kill()
+                ffmpeg.communicate()
+            raise
+        finish()
+
+
+def _ffmpeg_command(target: Path, size: tuple[int, int], fps: float) -> list[str]:
+    height, width = size
+    return [
+        imageio_ffmpeg.get_ffmpeg_exe(),
+        *("-y", "-xerror", "-loglevel", "error"),
+        *("-f", "rawvideo", "-pix_fmt", "rgb24", "-s", f"{width}x{height}"),
+        *("-r", str(Fraction(fps).limit_denominator(1001)), "-i", "-"),
+        *("-vf", f"scale={width + width % 2}:{height + height % 2}"),  # yuv420p needs even sides
+        *("-vcodec", "libx264", "-pix_fmt", "yuv420p", "-crf", "10"),
+        str(target),
+    ]

@@ -1,6 +1,7 @@
 """Turning drives into samples."""
 
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -11,16 +12,21 @@ import numpy as np
 from tqdm import tqdm
 
 from dreamland.core import checks
-from dreamland.core.outputs import claim, write_bytes
+from dreamland.core.folders import Contents, OutputFolder
+from dreamland.core.formats import JsonObject
+from dreamland.core.outputs import write_bytes
 from dreamland.datasets import shards
 from dreamland.datasets.drives import Drives
 from dreamland.datasets.occlusion import OcclusionFilter
 from dreamland.datasets.real import Reader, RealFrames
 from dreamland.jobs.pools import HERE, Pool
 from dreamland.renderers.captions import caption
+from dreamland.renderers.devices import resolve_device
+from dreamland.renderers.generators import EditorChoice, RendererChoice
 from dreamland.renderers.pipeline import Pipeline
 from dreamland.renderers.raster.renderer import make_renderer
 from dreamland.renderers.raster.shots import ego_shots
+from dreamland.renderers.realtime.fingerprints import upgrade_fingerprints
 from dreamland.renderers.scenery.stage import Stage
 from dreamland.world.actors import to_matrix
 from dreamland.world.camera import Rig
@@ -28,116 +34,187 @@ from dreamland.world.episode import Episode
 from dreamland.world.layers import to_numpy
 
 _VALIDATION_EVERY = 5  # scenarios, from the second on
+MakeReader = Callable[[str], Reader]  # for a device
 
 
 @dataclass(frozen=True)
 class Sampling:
-    size: tuple[int, int] = (288, 512)
-    cameras: Any = "front"
+    """Which frames of an episode become samples."""
+
+    size: tuple[int, int] = (288, 512)  # height and width
+    cameras: Any = "front"  # as `gym.make` takes them
     hz: float = 2
     visible: float = 0.0  # actors with a smaller share in sight are taken out
 
 
-class Collector:
-    """A `Worker` from a scenario's name and its episode to a shard; or from None to all that decides the shards.
+def _caption(episode: Episode, real: RealFrames | None) -> str:
+    if real and real.caption:
+        return real.caption
+    if real and not episode.prompt:
+        return "A dashcam photograph of a street."  # a drawn city and weather would not be the photo's
+    return caption(episode.prompt, episode.seed)
 
-    Args:
-        real: a folder with a `RealFrames` folder for each scenario, by its name.
-        reader: makes, for a device, what finds the real frames' conditions.
-        renderer, editor: as in `DreamObservation`; they make the `render` column.
-    """
+
+class Collector:
+    """A `Worker` from a scenario's name and its episode to a shard's bytes. Its arguments are `collect`'s."""
 
     def __init__(
         self,
         sampling: Sampling,
-        real: Path | None = None,
-        reader: Callable[[str], Reader] | None = None,
-        renderer: Any = "sim",
-        editor: Any = None,
-        device: str = "auto",
+        real: Path | None,
+        reader: MakeReader | None,
+        renderer: RendererChoice,
+        editor: EditorChoice,
+        device: str,
     ) -> None:
         checks.number("hz", sampling.hz, 0.01)
-        if checks.number("visible", sampling.visible, 0, 1) and real:
+        checks.number("visible", sampling.visible, 0, 1)
+        if real and sampling.visible:
             raise ValueError("Real frames still show the actors that the filter takes out, so use one or the other.")
         if real and (reader is None or sampling.cameras != "front"):
             raise ValueError("Real frames need a reader, and bring their own camera.")
-        self._rig, self._renderer = Rig(sampling.cameras, sampling.size), make_renderer(device)
-        self._sampling, self._real, self._reader = sampling, real, reader(self._renderer.device) if reader else None
-        self._pipeline = Pipeline(renderer, False, editor, device=device)
+        self._sampling = sampling
+        self._real = real
+        self._rig = Rig(sampling.cameras, sampling.size)
+        self._rasteriser = make_renderer(device)
+        self._reader = reader(resolve_device(device)) if reader else None
+        self._pipeline = Pipeline(renderer, cache=False, editor=editor, device=device)
 
-    def _steps(self, episode: Episode, real: RealFrames | None) -> list[int]:
-        stride = 1 / (self._sampling.hz * episode.dt)
-        if stride < 0.99 or abs(stride - round(stride)) > 0.02 * stride:
+    def settings(self) -> JsonObject:
+        """All that decides the shards, apart from the episodes."""
+        return asdict(self._sampling) | {
+            "renderer": self._pipeline.fingerprint,
+            "reader": self._reader.name if self._reader else None,
+            "real": self._real,
+        }
+
+    def _sampled_steps(self, episode: Episode, real: RealFrames | None) -> list[int]:
+        exact = 1 / (self._sampling.hz * episode.dt)
+        stride = round(exact)
+        if exact < 0.99 or abs(exact - stride) > 0.02 * exact:
             raise ValueError(f"hz must divide the episodes' {1 / episode.dt:g} Hz, and {self._sampling.hz:g} does not.")
         if real is None:
-            return list(range(0, len(episode.frames), round(stride)))
+            return list(range(0, len(episode.frames), stride))
         # The first photo of each period, since a real camera need not start with the log.
-        periods = {
-            step // round(stride): step for step in sorted(real.paths, reverse=True) if step < len(episode.frames)
-        }
-        return sorted(periods.values())
+        first_in_period: dict[int, int] = {}
+        for step in sorted(real.paths):
+            if step < len(episode.frames):
+                first_in_period.setdefault(step // stride, step)
+        return list(first_in_period.values())
 
-    def rows(self, name: str, episode: Episode) -> Iterator[dict[str, Any]]:
-        real = RealFrames(self._real / name) if self._real else None
+    def rows(self, scenario: str, episode: Episode) -> Iterator[shards.Row]:
+        """A row for each sampled frame and camera."""
+        real = RealFrames(self._real / scenario) if self._real else None
         rig = Rig(real.mount(self._rig.size), self._rig.size) if real else self._rig
-        stage, text = Stage.of(episode), (real.caption if real else "") or caption(episode.prompt, episode.seed)
-        if real and not real.caption and not episode.prompt:
-            text = "A dashcam photograph of a street."  # a drawn city and weather would not be the photo's
-        clear = OcclusionFilter(self._renderer, stage, self._sampling.visible) if self._sampling.visible else None
-        for step in self._steps(episode, real):
-            table = episode.frames[step]
-            for camera_name, whole in zip(rig.names, ego_shots(stage, table, rig), strict=True):
-                shot = clear(whole) if clear else whole
-                batch = self._renderer.draw([shot])
+        stage = Stage.of(episode)
+        text = _caption(episode, real)
+        visible = self._sampling.visible
+        without_hidden = OcclusionFilter(self._rasteriser, stage, visible) if visible else None
+        for step in self._sampled_steps(episode, real):
+            actors = episode.frames[step]
+            for camera_name, whole_shot in zip(rig.names, ego_shots(stage, actors, rig), strict=True):
+                shot = without_hidden(whole_shot) if without_hidden else whole_shot
+                batch = self._rasteriser.draw([shot])
                 layers = batch[0].numpy()
-                row = {"scenario": name, "frame": step, "time": step * episode.dt, "camera": camera_name}
-                row |= {
+                row = {
+                    "scenario": scenario,
+                    "frame": step,
+                    "time": step * episode.dt,
+                    "camera": camera_name,
                     "prompt": episode.prompt,
                     "caption": text,
                     "seed": episode.seed,
                     "actors": to_matrix(shot.actors).tolist(),
+                    "removed": np.setdiff1d(actors["id"], shot.actors["id"]).astype(int).tolist(),
+                    **shards.camera_columns(shot.camera),
+                    **shards.simulator_columns(layers),
                 }
-                row["removed"] = np.setdiff1d(table["id"], shot.actors["id"]).astype(int).tolist()
-                row |= shards.camera_columns(shot.camera) | shards.layer_columns(layers)
                 if not self._pipeline.is_identity:
-                    row["render"] = shards.png(to_numpy(self._pipeline(batch, [episode.prompt], [episode.seed]))[0])
+                    renders = to_numpy(self._pipeline(batch, [episode.prompt], [episode.seed]))
+                    row["render"] = shards.png(renders[0])
                 if real and self._reader:
-                    row |= shards.layer_columns(real.layers(step, layers, self._reader), "real_")
+                    row |= shards.real_columns(real.layers(step, layers, self._reader))
                 yield row
 
-    def __call__(self, item: tuple[str, Episode] | None) -> Any:
-        if item is None:
-            models = {"renderer": self._pipeline.fingerprint, "reader": self._reader and self._reader.name}
-            return asdict(self._sampling) | models | {"real": self._real}
-        if not (rows := list(self.rows(*item))):
-            raise ValueError(f"No photo of {item[0]} is named by one of its steps.")
+    def __call__(self, item: tuple[str, Episode]) -> bytes:
+        scenario, episode = item
+        rows = list(self.rows(scenario, episode))
+        if not rows:
+            raise ValueError(f"No photo of {scenario} is named by one of its steps.")
         return shards.encode_shard(rows)
 
     def close(self) -> None:
-        self._renderer.close()
+        self._rasteriser.close()
         self._pipeline.close()
 
 
-def collect(drives: Drives, out: Path, sampling: Sampling, pool: Pool = HERE, **options: Any) -> dict[str, int]:
-    """Write the shards that are missing. `options` are `Collector`'s. Returns the number of episodes in each split."""
-    real, names = options.get("real"), drives.names
-    chosen = [number for number, name in enumerate(names) if not real or (real / name).is_dir()]
-    if not chosen:
-        raise ValueError(f"{real} has no folder named as a scenario, such as {names[0]!r}.")
-    if len(chosen) < len(drives):
-        warnings.warn(f"{len(drives) - len(chosen)} scenarios have no folder in {real}.", stacklevel=2)
-    job = {"format": shards.FORMAT, "version": shards.VERSION, "drives": drives.identity}
-    if real or "scenarios" in drives.identity["options"]:  # type: ignore[operator]
-        job["scenarios"] = [names[number] for number in chosen]  # a new file would shift the split
-    validation = set(list(dict.fromkeys(names[number] for number in chosen))[1::_VALIDATION_EVERY])
-    splits = {number: "validation" if names[number] in validation else "train" for number in chosen}
-    missing = [number for number in chosen if not shards.shard_path(out, splits[number], number).exists()]
-    with pool.open(lambda: drives) as drive, pool.open(partial(Collector, sampling, **options), True) as draw:
-        job |= next(draw([None]))
-        if (out / shards.MANIFEST).exists() or any(out.glob("data/*.parquet")):
-            claim(out / shards.MANIFEST, job, "data/*.parquet")
-        made = zip(missing, draw(zip((names[number] for number in missing), drive(missing), strict=True)), strict=True)
-        for number, shard in tqdm(made, "Collecting", len(chosen), initial=len(chosen) - len(missing), unit="episode"):
-            claim(out / shards.MANIFEST, job, "data/*.parquet")  # only now, so that bad settings leave no trace
-            write_bytes(shards.shard_path(out, splits[number], number), shard)
-    return {split: list(splits.values()).count(split) for split in ("train", "validation")}
+def _usable_episodes(drives: Drives, real: Path | None) -> dict[int, str]:
+    """The scenario's name for each episode's number. With `real`, only those that have real frames."""
+    names = {number: name for number, name in enumerate(drives.names) if not real or (real / name).is_dir()}
+    if not names:
+        raise ValueError(f"{real} has no folder named as a scenario, such as {drives.names[0]!r}.")
+    if len(names) < len(drives):
+        warnings.warn(f"{len(drives) - len(names)} scenarios have no folder in {real}.", stacklevel=3)
+    return names
+
+
+def _splits(names: dict[int, str]) -> dict[int, str]:
+    """Each episode's split. Episodes of one scenario share theirs."""
+    scenarios = list(dict.fromkeys(names.values()))
+    validation = set(scenarios[1::_VALIDATION_EVERY])
+    return {number: "validation" if name in validation else "train" for number, name in names.items()}
+
+
+def collect(
+    drives: Drives,
+    out: Path,
+    sampling: Sampling,
+    pool: Pool = HERE,
+    *,
+    real: Path | None = None,
+    reader: MakeReader | None = None,
+    reader_files: Contents | None = None,
+    renderer: RendererChoice = "sim",
+    editor: EditorChoice = None,
+    device: str = "auto",
+) -> dict[str, int]:
+    """Write the shards that the data set in `out` lacks, and return the number of episodes in each split.
+
+    Args:
+        drives: The episodes.
+        out: The data set's folder.
+        sampling: Which of their frames become samples.
+        pool: Where they are driven and drawn.
+        real: A folder with a `RealFrames` folder for each scenario, by its name.
+        reader: Makes what finds the real frames' depth and classes.
+        reader_files: What the reader is loaded from or fitted to.
+        renderer: As in `DreamObservation`. Any but "sim" makes the `render` column.
+        editor: As in `DreamObservation`.
+        device: As `--device` takes it.
+    """
+    names = _usable_episodes(drives, real)
+    splits = _splits(names)
+    paths = {number: shards.shard_path(out, split, number) for number, split in splits.items()}
+    settings = shards.FORMAT.header() | {"drives": drives.identity}
+    contents = {**drives.input_files(), **(reader_files or {})}
+    if real or drives.is_recorded:
+        settings["scenarios"] = list(names.values())  # a new file would shift the split
+    if real:
+        files = (path for name in names.values() for path in sorted((real / name).glob("[!.]*")))
+        contents["real frames"] = [path for path in files if path.is_file()]
+
+    start_collector = partial(Collector, sampling, real, reader, renderer, editor, device)
+    with (
+        OutputFolder(out, "dataset", [shards.SHARDS]) as folder,
+        pool.open(lambda: drives) as drivers,
+        pool.open(start_collector, generator=True) as collectors,
+    ):
+        settings |= collectors.ask(Collector.settings)
+        folder.resume(settings, contents, manifest=shards.MANIFEST, upgrade=upgrade_fingerprints)
+        missing = [number for number, path in paths.items() if not folder.has(path)]
+        episodes = zip((names[number] for number in missing), drivers(missing), strict=True)
+        made = zip(missing, collectors(episodes), strict=True)
+        for number, shard in tqdm(made, "Collecting", len(paths), initial=len(paths) - len(missing), unit="episode"):
+            write_bytes(paths[number], shard)
+    counts = Counter(splits.values())
+    return {"train": counts["train"], "validation": counts["validation"]}

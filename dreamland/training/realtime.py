@@ -1,32 +1,47 @@
 """`dreamland train realtime`: teach the one-pass network what photos look like."""
 
 import copy
-import math
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
+from torch.nn import functional
 
 from dreamland.core import checks
+from dreamland.core.digests import model_files
 from dreamland.core.outputs import write_image
+from dreamland.datasets import shards
+from dreamland.datasets.photos import find_labels, find_photos
 from dreamland.evaluation.features import RESNET, ResNetFeatures, to_tensor
 from dreamland.renderers.realtime.network import RealtimeNetwork
 from dreamland.renderers.realtime.weights_file import WIDTHS, write_weights
 from dreamland.training import losses
-from dreamland.training.runs import Run
+from dreamland.training.loop import TrainingLoop, training_folder
 from dreamland.training.samples import Samples, crops
+from dreamland.training.schedule import Schedule
 from dreamland.world.semantics import SemanticClass
 
+WEIGHTS = "realtime.safetensors"
+PREVIEW = "preview.png"
 _SHIFT = 8  # pixels cut from the crops' edges when they are shifted
 _ZOOM = (1.1, 1.6)  # at which the critics see crops; enlarged, the finest detail reaches the deeper features
 _CRITICS_PACE = 3.0  # times the network's learning rate
+_PREVIEW_FRAMES = 6
+_PREVIEW_EVERY = 9  # frames, so that each shows another street
+_PREVIEW_MULTIPLE = 16  # pixels, of which the network needs whole blocks
+
+# The channels of a sample
+_RGB = slice(0, 3)
+_CLASS = 3
+_TEACHERS_RGB = slice(4, 7)
 
 
 @dataclass(frozen=True)
-class Recipe:
+class RealtimeRecipe:
+    """The settings of `dreamland train realtime`."""
+
     steps: int = 5000
     batch: int = 3  # simulator frames in a step, and as many photos
     streets: int = 200  # built-in streets, ten frames of each
@@ -37,100 +52,157 @@ class Recipe:
     features: str = RESNET
     bf16: bool = False  # for the frozen features; faster where the processor has it
 
+    def __post_init__(self) -> None:
+        for name in ("steps", "batch", "streets"):
+            checks.integer(name, getattr(self, name), 1)
+        checks.integer("width", self.width, 1, 8)
+        checks.number("learning_rate", self.learning_rate, 0)
+
+
+def _repaint(network: RealtimeNetwork, image: Tensor, classes: Tensor) -> Tensor:
+    return network(image, classes, classes >= SemanticClass.ROAD)
+
+
+def _side_by_side(images: Tensor) -> np.ndarray:
+    """Images (N, 3, H, W) from 0 to 1 as one uint8 picture (H, N × W, 3)."""
+    pixels = images.clamp(0, 1).mul(255).round().byte()
+    return np.hstack(list(pixels.permute(0, 2, 3, 1).cpu().numpy()))
+
 
 class Trainer:
-    """The network makes simulator frames pass for photos, while it stays steady and near the frame or its teacher."""
+    """The network makes simulator frames pass for photos, while it stays steady and near the frame or its teacher.
 
-    def __init__(self, recipe: Recipe, device: str) -> None:
-        for name in ("steps", "batch", "streets", "width"):
-            checks.integer(name, getattr(recipe, name), 1, 8 if name == "width" else math.inf)
-        checks.number("learning_rate", recipe.learning_rate, 0)
-        self.recipe, self.run = recipe, Run(recipe, device)
-        self.device, self.features = torch.device(self.run.device), ResNetFeatures(recipe.features)
+    Attributes:
+        average: The network's running average, which is what is published.
+    """
+
+    def __init__(self, recipe: RealtimeRecipe, device: str) -> None:
+        self.recipe = recipe
+        self.loop = TrainingLoop(recipe, device)
+        self.device = torch.device(self.loop.device)
+        self.features = ResNetFeatures(recipe.features)
         self.network = RealtimeNetwork(tuple(recipe.width * channels for channels in WIDTHS))
         self.critics = losses.Critics(self.features.widths)
         for module in (self.features, self.network, self.critics):
             module.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.average = copy.deepcopy(self.network).requires_grad_(False)  # the weights that are kept
-        self.optimiser = torch.optim.Adam(self.network.parameters(), betas=(0.9, 0.99))
-        self.critics_optimiser = torch.optim.Adam(self.critics.parameters(), betas=(0.5, 0.99))
-        names = ("network", "average", "critics", "optimiser", "critics_optimiser")
-        self.run.parts = {name: getattr(self, name) for name in names}
+        self.average = copy.deepcopy(self.network).requires_grad_(False)
+        self._optimiser = torch.optim.Adam(self.network.parameters(), betas=(0.9, 0.99))
+        self._critics_optimiser = torch.optim.Adam(self.critics.parameters(), betas=(0.5, 0.99))
+        self._schedule = Schedule(recipe.learning_rate, recipe.steps, warm_up=30, floor=0.05)
+        self.loop.parts = {
+            "network": self.network,
+            "average": self.average,
+            "critics": self.critics,
+            "optimiser": self._optimiser,
+            "critics_optimiser": self._critics_optimiser,
+        }
 
-    def _paint(self, image: Tensor, semantic: Tensor) -> Tensor:
-        return self.network(image, semantic, semantic >= SemanticClass.ROAD)
+    def _images_and_classes(self, batch: np.ndarray) -> tuple[Tensor, Tensor]:
+        """Samples (N, H, W, channels) as images (N, 3, H, W) from 0 to 1, and classes (N, H, W)."""
+        return to_tensor(batch[..., _RGB], self.device), torch.tensor(batch[..., _CLASS], device=self.device)
 
-    def _unpack(self, batch: np.ndarray) -> tuple[Tensor, Tensor]:
-        return to_tensor(batch[..., :3], self.device), torch.tensor(batch[..., 3], device=self.device)
-
-    def _unsteadiness(self, image: Tensor, semantic: Tensor, output: Tensor) -> Tensor:
+    def _unsteadiness(self, image: Tensor, classes: Tensor, painted: Tensor) -> Tensor:
         """Shifting a frame must only shift its picture. That keeps out flicker, grid patterns and borders."""
         down, across = torch.randint(1, _SHIFT, (2,)).tolist()
         window = (..., slice(down, down - 2 * _SHIFT), slice(across, across - 2 * _SHIFT))
-        change = (self._paint(image[window], semantic[window]) - output[window]).square()
-        return change.mean() + 0.1 * (change[..., [0, -1], :].mean() + change[..., [0, -1]].mean())
+        change = (_repaint(self.network, image[window], classes[window]) - painted[window]).square()
+        at_borders = change[..., [0, -1], :].mean() + change[..., [0, -1]].mean()
+        return change.mean() + 0.1 * at_borders
+
+    def _critics_view(self, image: Tensor, size: list[int]) -> list[Tensor]:
+        """The frozen features of an image, without its border, regraded and scaled to `size`."""
+        regraded = losses.regraded(image[..., 2:-2, 2:-2])
+        return self.features(functional.interpolate(regraded, size, mode="bilinear"))
 
     def advance(self, samples: Samples) -> dict[str, float]:
-        """One step of both optimisers."""
-        rng, count = self.run.rng(), self.recipe.batch
-        frames = crops(samples.frames, count, rng)
-        (frame, classes), (photo, labels) = self._unpack(frames), self._unpack(crops(samples.photos, count, rng))
-        painted = self._paint(frame, classes)
+        """Take one step of both optimisers, and return each term of the losses."""
+        rng = self.loop.rng()
+        frame_crops = crops(samples.frames, self.recipe.batch, rng)
+        frames, classes = self._images_and_classes(frame_crops)
+        photos, labels = self._images_and_classes(crops(samples.photos, self.recipe.batch, rng))
+        painted = _repaint(self.network, frames, classes)
+
         # The critics see a new scale at each step, so no pattern at one scale can fool them.
-        size = (np.array(photo.shape[2:]) * rng.uniform(*_ZOOM)).round().astype(int).tolist()
-
-        def seen(image: Tensor) -> list[Tensor]:
-            return self.features(F.interpolate(losses.regraded(image[..., 2:-2, 2:-2]), size, mode="bilinear"))
-
+        zoom = rng.uniform(*_ZOOM)
+        size = [round(side * zoom) for side in photos.shape[2:]]
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.recipe.bf16):
-            real, fake = seen(photo), seen(painted)
+            real = self._critics_view(photos, size)
+            fake = self._critics_view(painted, size)
             terms = {"realism": 0.5 * losses.fooled(self.critics(fake, classes))}
-            judging = losses.fooled(self.critics(real, labels))
-            judging = judging + losses.fooled(self.critics([f.detach() for f in fake], classes), -1)
+            doubting_real = losses.fooled(self.critics(real, labels))
+            believing_fake = losses.fooled(self.critics([layer.detach() for layer in fake], classes), -1)
+            critics_loss = doubting_real + believing_fake
             if self.recipe.distil:
-                wanted = to_tensor(frames[..., 4:], self.device)
-                terms["pixels"] = 10 * F.l1_loss(painted, wanted)
+                wanted = to_tensor(frame_crops[..., _TEACHERS_RGB], self.device)
+                terms["pixels"] = 10 * functional.l1_loss(painted, wanted)
                 terms["features"] = losses.perceptual(self.features(painted[:1]), self.features(wanted[:1]))
         if not self.recipe.distil:
-            terms["drift"] = 2 * losses.drift(painted, frame, classes)
-        # It starts at zero, since doing nothing is steadiest of all, and a network that starts so stays so.
-        ramp = min(self.run.step / min(self.recipe.steps / 3, 600), 1)
-        terms["unsteadiness"] = 200 * ramp * self._unsteadiness(frame[:1], classes[:1], painted[:1])
-        self._update(torch.stack(list(terms.values())).sum(), judging)
-        return {name: value.item() for name, value in {**terms, "critics": judging}.items()}
+            terms["drift"] = 2 * losses.drift(painted, frames, classes)
 
-    def _update(self, painting: Tensor, judging: Tensor) -> None:
-        step = self.run.step + 1
-        share = min(step / 30, 0.05 + 0.95 * math.cos(math.pi / 2 * step / self.recipe.steps))
-        for optimiser, loss, pace in ((self.optimiser, painting, 1), (self.critics_optimiser, judging, _CRITICS_PACE)):
-            self.run.accelerator.backward(loss, inputs=optimiser.param_groups[0]["params"])
-            self.run.descend(optimiser, self.recipe.learning_rate * pace * share)
+        # It starts at zero, since doing nothing is steadiest of all, and a network that starts so stays so.
+        ramp = min(self.loop.step / min(self.recipe.steps / 3, 600), 1)
+        terms["unsteadiness"] = 200 * ramp * self._unsteadiness(frames[:1], classes[:1], painted[:1])
+
+        learning_rate = self._schedule.learning_rate(self.loop.step)
+        self._descend(self._optimiser, torch.stack(list(terms.values())).sum(), learning_rate)
+        self._descend(self._critics_optimiser, critics_loss, _CRITICS_PACE * learning_rate)
+        self._update_average()
+        return {name: value.item() for name, value in {**terms, "critics": critics_loss}.items()}
+
+    def _descend(self, optimiser: torch.optim.Optimizer, loss: Tensor, learning_rate: float) -> None:
+        self.loop.accelerator.backward(loss, inputs=optimiser.param_groups[0]["params"])
+        self.loop.descend(optimiser, learning_rate)
+
+    def _update_average(self) -> None:
+        share = max(0.002, 5 / (self.loop.step + 5))  # early weights are soon forgotten
         for kept, current in zip(self.average.parameters(), self.network.parameters(), strict=True):
-            kept.lerp_(current.detach(), max(0.002, 5 / (step + 4)))
+            kept.lerp_(current.detach(), share)
 
     @torch.no_grad()
     def preview(self, samples: Samples) -> np.ndarray:
-        """Simulator frames above their re-renders."""
-        frames = np.stack([frame for frame in samples.frames if frame.shape == samples.frames[0].shape][::9][:6])
-        image, semantic = self._unpack(frames[:, : frames.shape[1] // 16 * 16, : frames.shape[2] // 16 * 16])
-        painted = self.average(image, semantic, semantic >= SemanticClass.ROAD).clamp(0, 1)
-        return np.vstack(
-            [np.hstack(list(row.mul(255).round().byte().permute(0, 2, 3, 1).cpu().numpy())) for row in (image, painted)]
-        )
+        """A uint8 RGB picture of simulator frames above their re-renders."""
+        alike = [frame for frame in samples.frames if frame.shape == samples.frames[0].shape]
+        frames = np.stack(alike[::_PREVIEW_EVERY][:_PREVIEW_FRAMES])
+        height, width = (side - side % _PREVIEW_MULTIPLE for side in frames.shape[1:3])
+        images, classes = self._images_and_classes(frames[:, :height, :width])
+        return np.vstack([_side_by_side(images), _side_by_side(_repaint(self.average, images, classes))])
 
 
-def train_realtime(source: Path, out: Path, recipe: Recipe, device: str = "auto") -> Path:
-    """Train, or go on from the checkpoint in `out`. Returns the weights, which `renderer=` takes."""
-    trainer, weights, rng = Trainer(recipe, device), out / "realtime.safetensors", np.random.default_rng(recipe.seed)
-    trainer.run.resume(out)
+def _photo_files(folder: Path, preview: Path) -> list[Path]:
+    """Each training photo, followed by its labels if it has any. The run's preview may lie among them, and is none."""
+    photos = [photo for photo in find_photos(folder) if photo.resolve() != preview.resolve()]
+    return [path for photo in photos for path in (photo, find_labels(photo)) if path is not None]
+
+
+def train_realtime(source: Path, out: Path, recipe: RealtimeRecipe, device: str = "auto") -> Path:
+    """Train, or go on from the checkpoint in `out`.
+
+    Args:
+        source: A folder of photos or, if `recipe.distil`, a data set with a teacher's renders.
+        out: The folder for the checkpoint, the weights and a preview.
+        recipe: The settings.
+        device: As `--device` takes it.
+
+    Returns:
+        The weights' path, which `renderer=` takes.
+    """
+    contents = {"features": model_files(recipe.features)}
     if recipe.distil:
-        samples = Samples.from_teacher(source, rng)
+        contents["teacher's renders"] = shards.Split(source, "train").files
     else:
-        samples = Samples.prepare(source, recipe.streets, trainer.features, rng)
+        contents["photos"] = _photo_files(source, out / PREVIEW)
+    with training_folder(out, "train realtime", [WEIGHTS, PREVIEW], recipe, contents, device):
+        trainer = Trainer(recipe, device)
+        trainer.loop.resume(out)
+        rng = np.random.default_rng(recipe.seed)
+        if recipe.distil:
+            samples = Samples.from_teacher(source, rng)
+        else:
+            samples = Samples.prepare(source, recipe.streets, trainer.features, rng)
 
-    def publish() -> None:
-        write_weights(weights, trainer.average.weights())
-        write_image(out / "preview.png", trainer.preview(samples))
+        def publish() -> None:
+            write_weights(out / WEIGHTS, trainer.average.weights())
+            write_image(out / PREVIEW, trainer.preview(samples))
 
-    trainer.run.fit(out, lambda: trainer.advance(samples), publish)
-    return weights
+        trainer.loop.fit(out, lambda: trainer.advance(samples), publish)
+    return out / WEIGHTS

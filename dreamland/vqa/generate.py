@@ -14,10 +14,12 @@ import numpy as np
 from tqdm import tqdm
 
 from dreamland.core import checks
-from dreamland.core.outputs import claim, read_json, write_bytes, write_json
+from dreamland.core.folders import OutputFolder
+from dreamland.core.outputs import read_json, write_bytes, write_json
 from dreamland.datasets.drives import DRIVE, Drives
 from dreamland.jobs.pools import HERE, Map, Pool
 from dreamland.renderers.generators import names_large_model
+from dreamland.renderers.realtime.fingerprints import upgrade_fingerprints
 from dreamland.vqa import records, writing
 from dreamland.vqa.balance import Balancer, Choice
 from dreamland.vqa.dynamics import measure_paths
@@ -71,8 +73,11 @@ def _read_stills(path: Path) -> list[Still]:
 
 
 class _Generation:
-    def __init__(self, settings: Settings, source: Source, renderers: Sequence[Any], paint: Map, out: Path) -> None:
-        self._settings, self._source, self._paint, self._out = settings, source, paint, out
+    def __init__(
+        self, settings: Settings, source: Source, renderers: Sequence[Any], paint: Map, folder: OutputFolder
+    ) -> None:
+        self._settings, self._source, self._paint, self._out = settings, source, paint, folder.path
+        self._folder = folder
         self._labels = [name if isinstance(name, str) and "/" not in name else "custom" for name in renderers]
         self._types = [kind for kind in KINDS if kind in (settings.types or KINDS)]
         if "identify_color" in self._types and any(map(names_large_model, renderers)):
@@ -87,7 +92,7 @@ class _Generation:
 
     def _frames(self, survey: Map, drives: Drives, split: str, numbers: range) -> list[Frame]:
         paths = {number: self._out / "worlds" / f"{split}-{number:06d}.json" for number in numbers}
-        missing = [number for number in numbers if not paths[number].exists()]
+        missing = [number for number in numbers if not self._folder.has(paths[number])]
         surveyed = zip(missing, survey(missing), strict=True)
         for number, (episode, stills) in tqdm(surveyed, "Driving", len(missing), leave=False, unit="scenario"):
             episode.save(paths[number].with_suffix(".npz"))
@@ -110,7 +115,9 @@ class _Generation:
         return Picture(f"images/{question.image.name}", frame.number, renderer, marks, highlighted)
 
     def _draw(self, pictures: dict[Path, dict[str, Picture]]) -> None:
-        missing = {w: [p for p in own.values() if not (self._out / p.name).exists()] for w, own in pictures.items()}
+        missing = {
+            w: [p for p in own.values() if not self._folder.has(self._out / p.name)] for w, own in pictures.items()
+        }
         items = ((Episode.load(world), own) for world, own in missing.items() if own)
         for files in tqdm(
             self._paint(items), "Drawing", sum(map(bool, missing.values())), leave=False, unit="scenario"
@@ -163,12 +170,21 @@ def generate(
     job["drives"] = {split: drives.identity for split, (drives, _) in splits.items()}
     if source.recorded:
         job["scenarios"] = {split: drives.names for split, (drives, _) in splits.items()}
-    with pool.open(partial(Painter, renderers, settings.size, device), generator=True) as paint:
-        prints, generation = paint([None]), _Generation(settings, source, renderers, paint, out)
-        claim(out / records.MANIFEST, job | {"renderers": next(prints)}, *writing.OUTPUTS)
+    contents = {
+        f"{name} for {split}ing": files
+        for split, (drives, _) in splits.items()
+        for name, files in drives.input_files().items()
+    }
+    with (
+        OutputFolder(out, "vqa generate", writing.OUTPUTS, source.files) as folder,
+        pool.open(partial(Painter, renderers, settings.size, device), generator=True) as paint,
+    ):
+        job["renderers"] = next(paint([None]))
+        generation = _Generation(settings, source, renderers, paint, folder)
+        folder.resume(job, contents, manifest=records.MANIFEST, upgrade=upgrade_fingerprints)
         with tqdm(desc="Questions", total=settings.questions, unit="question") as bar:
             for split, (drives, wanted) in splits.items():
                 for count in generation.waves(pool, split, drives, wanted):
                     bar.update(count)
-    writing.write_set(out, generation.questions, settings.size, settings.questions)
+        writing.write_set(out, generation.questions, settings.size, settings.questions)
     return generation.questions

@@ -12,7 +12,8 @@ from scipy import ndimage
 from tqdm import tqdm
 
 from dreamland.core import checks
-from dreamland.core.outputs import claim, write_image
+from dreamland.core.folders import OutputFolder
+from dreamland.core.outputs import write_image
 from dreamland.datasets.photos import find_photos, read_photo
 from dreamland.renderers.realtime.weights_file import GROUP_NAMES
 from dreamland.vqa import marks, records, writing
@@ -95,7 +96,7 @@ def generate_from_photos(
         raise ValueError(f"No photo in {folder} has labels that show two vehicles, pedestrians or cyclists.")
     prints = " ".join(f"{xxhash.xxh3_64_hexdigest(photo.path.read_bytes())} {photo.marks}" for photo in photos)
     job = {**records.FORMAT.header(), "questions": count, "size": size, "seed": seed}
-    claim(out / records.MANIFEST, job | {"photos": xxhash.xxh3_128_hexdigest(prints.encode())}, *writing.OUTPUTS)
+    job["photos"] = xxhash.xxh3_128_hexdigest(prints.encode())
     # Photos with more objects have more options and rarer classes.
     ranked = sorted(range(len(photos)), key=lambda n: (-min(len(photos[n].marks), 4), rng.random()))
     photos = [photos[number] for number in sorted(ranked[: max(round(count / _PER_PICTURE), 16)])]
@@ -105,13 +106,15 @@ def generate_from_photos(
         **{f"identify_{side}most": [_extreme(p.view, side, size[1]) for p in photos] for side in ("left", "right")},
     }
     questions: list[Question] = []
-    for choice in Balancer(rng).choose(drafts, count):
-        photo = photos[choice.view]
-        question, own, highlighted = pose(
-            choice, len(questions), out / "images" / f"test-{choice.view:06d}", photo.marks, rng
-        )
-        if not question.image.exists():
-            write_image(question.image, marks.draw_marks(read_photo(photo.path, size).image, own, highlighted))
-        questions.append(question.labelled(domain="real", split="test", scenario=photo.scenario))
-    writing.write_set(out, questions, size, count)
+    with OutputFolder(out, "vqa generate", writing.OUTPUTS, paths) as output:
+        output.resume(job, manifest=records.MANIFEST)
+        for choice in Balancer(rng).choose(drafts, count):
+            photo = photos[choice.view]
+            question, own, highlighted = pose(
+                choice, len(questions), out / "images" / f"test-{choice.view:06d}", photo.marks, rng
+            )
+            if not output.has(question.image):
+                write_image(question.image, marks.draw_marks(read_photo(photo.path, size).image, own, highlighted))
+            questions.append(question.labelled(domain="real", split="test", scenario=photo.scenario))
+        writing.write_set(out, questions, size, count)
     return questions

@@ -8,7 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from dreamland.core.outputs import claim, read_json, write_json
+from dreamland.core.digests import model_files
+from dreamland.core.folders import OutputFolder
+from dreamland.core.outputs import read_json, write_json
+from dreamland.datasets.photos import find_labels, find_photos
+from dreamland.envs.job_options import input_files
 from dreamland.jobs import intervals
 from dreamland.jobs.pages import Table, write_page
 from dreamland.jobs.pools import Pool
@@ -27,6 +31,7 @@ from dreamland.vqa.tuning import DEFAULT_TILES, Recipe, tune
 FORMAT, VERSION = "dreamland-vqa-study", 1
 MODELS = {"untuned": "Untuned", "sim": "Tuned on simulator frames", "mix": "Tuned with half re-rendered"}
 TESTS = {"sim": "Simulator frames", "rerendered": "Re-rendered", "real": "Real photos"}
+_OUTPUTS = ("sets/*", "adapters/*", "answers/*", "features/*", "study.json", "report.html")
 _PER_PICTURE = 4  # in training; a test set has more, since a picture costs more to read than a question
 _NOTE = "Per cent, by option likelihood, with 95% intervals over scenarios. Differences are paired by question."
 Outcomes = Mapping[tuple[str, bool], Mapping[str, np.ndarray]]  # by model and blindness, and then by test
@@ -85,7 +90,20 @@ def study(plan: Plan, recipe: Recipe, source: Source, pool: Pool, out: Path, dev
     job = {"format": FORMAT, "version": VERSION, **asdict(plan), "recipe": asdict(recipe), "source": asdict(source)}
     if plan.photos and not plan.photos.is_dir():
         raise FileNotFoundError(f"There is no folder of photos at {plan.photos}.")
-    claim(out / "job.json", job, "sets", "adapters", "answers", "study.json", "report.html")
+    contents = input_files(source.options | {"renderer": plan.renderer}) | {"model": model_files(recipe.model)}
+    if plan.photos:
+        photos = find_photos(plan.photos) + find_photos(plan.photos, held_out=True)
+        labelled = [(photo, find_labels(photo)) for photo in photos]
+        contents["photos"] = [path for photo, labels in labelled if labels for path in (photo, labels)]
+    with OutputFolder(out, "vqa study", _OUTPUTS) as folder:
+        folder.resume(job, contents, manifest="job.json")
+        return _compare(plan, recipe, source, pool, folder, device, **loading)
+
+
+def _compare(
+    plan: Plan, recipe: Recipe, source: Source, pool: Pool, folder: OutputFolder, device: str, **loading: Any
+) -> Table:
+    out = folder.path
     sets = _sets(plan, source, pool, out / "sets", device)
     tests = {name: sets[f"test-{name}"] for name in TESTS if f"test-{name}" in sets}
     scored = {name: [q for q in questions if q.type not in TEXT_DECIDES] for name, questions in tests.items()}
@@ -100,9 +118,9 @@ def study(plan: Plan, recipe: Recipe, source: Source, pool: Pool, out: Path, dev
             tune(sets[f"train-{model}"], adapter, recipe, device, **loading)
         vlm = load_vlm(recipe.model, None, adapter, device, **seeing, **loading)
         for name, questions in tests.items():
-            seen = answer(vlm, questions, out / "answers" / f"{model}-{name}.jsonl", "likelihood")
+            seen = answer(vlm, questions, folder.log(out / "answers" / f"{model}-{name}.jsonl"), "likelihood")
             log = f"{model}-{'real' if name == 'real' else 'sim'}-no-image.jsonl"  # the two looks share their text
-            blind = answer(vlm, questions, out / "answers" / log, "likelihood", blind=True)
+            blind = answer(vlm, questions, folder.log(out / "answers" / log), "likelihood", blind=True)
             for key, replies in (((model, False), seen), ((model, True), blind)):
                 right.setdefault(key, {})[name] = np.array(scoring.outcomes(scored[name], replies))
             details[f"{title}; {TESTS[name].lower()}"] = scoring.score(questions, seen, blind)

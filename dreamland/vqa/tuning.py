@@ -12,9 +12,11 @@ import peft
 import torch
 
 from dreamland.core import checks
-from dreamland.core.outputs import refuse_existing, write_json
+from dreamland.core.digests import model_files
+from dreamland.core.outputs import write_bytes, write_json
 from dreamland.datasets.photos import open_photo
-from dreamland.training.runs import Run
+from dreamland.training.loop import TrainingLoop, process_count, training_folder
+from dreamland.training.schedule import Schedule
 from dreamland.vlm.likelihood import token_likelihoods
 from dreamland.vlm.local import ADAPTER_RECORD, ADAPTER_VERSION, LocalVlm
 from dreamland.vqa.records import Question, by_picture, fingerprint
@@ -22,6 +24,7 @@ from dreamland.vqa.records import Question, by_picture, fingerprint
 TARGETS = ("text", "letter")
 DEFAULT_TILES = 6  # of InternVL, as in its own recipe
 _WARM_UP, _WEIGHT_DECAY, _DROPOUT = 0.03, 0.01, 0.05  # InternVL's
+_PEFT_FILES = ("adapter_config.json", "adapter_model.safetensors")
 _SMALL_MODEL = 5e8  # weights; up to this, a model needs a higher learning rate than InternVL's
 
 
@@ -73,18 +76,13 @@ def _add_lora(vlm: LocalVlm, rank: int, checkpointing: bool) -> None:
     vlm.model.get_decoder().train()
 
 
-def _schedule(step: int, steps: int) -> float:
-    warm = math.ceil(_WARM_UP * steps)
-    return (step + 1) / warm if step < warm else (1 + math.cos(math.pi * (step - warm) / (steps - warm))) / 2
-
-
 def _publish(vlm: LocalVlm, recipe: Recipe, out: Path) -> None:
     record = {"format": "dreamland-adapter", "version": ADAPTER_VERSION, "model": recipe.model, "tiles": vlm.tiles}
     write_json(out / ADAPTER_RECORD, record)
-    with tempfile.TemporaryDirectory(dir=out, prefix=".") as scratch:
+    with tempfile.TemporaryDirectory() as scratch:
         vlm.model.save_pretrained(scratch, save_embedding_layers=False)
-        for name in ("adapter_config.json", "adapter_model.safetensors"):
-            (Path(scratch) / name).replace(out / name)
+        for name in _PEFT_FILES:
+            write_bytes(out / name, (Path(scratch) / name).read_bytes())
 
 
 def tune(
@@ -96,37 +94,47 @@ def tune(
     **loading: Any,
 ) -> None:
     """Write a peft adapter to `out`, or finish one. By default gradients are checkpointed on a GPU only."""
-    if not (out / "checkpoint.pt").exists():
-        refuse_existing(out, "adapter_*", ADAPTER_RECORD)
-    batches, run = by_picture(questions, recipe.batch), Run(recipe, device)
-    processes, on_cpu = run.accelerator.num_processes, run.device == "cpu"
-    each_epoch = math.ceil(len(batches) / (recipe.accumulate * processes))
-    run.recipe = recipe = replace(recipe, steps=recipe.epochs * each_epoch, questions=fingerprint(questions))
+    batches = by_picture(questions, recipe.batch)
+    each_epoch = math.ceil(len(batches) / (recipe.accumulate * process_count(device)))
+    recipe = replace(recipe, steps=recipe.epochs * each_epoch, questions=fingerprint(questions))
+    contents = {"model": model_files(recipe.model)}
+    with training_folder(out, "vqa train", [ADAPTER_RECORD, *_PEFT_FILES], recipe, contents, device):
+        _train(batches, out, recipe, device, checkpointing, **loading)
+
+
+def _train(
+    batches: list[list[Question]], out: Path, recipe: Recipe, device: str, checkpointing: bool | None, **loading: Any
+) -> None:
+    loop = TrainingLoop(recipe, device)
+    processes = loop.accelerator.num_processes
+    on_cpu = loop.device == "cpu"
+    each_epoch = recipe.steps // recipe.epochs
     dtype = recipe.dtype or ("float32" if on_cpu else "bfloat16")
-    vlm = LocalVlm(recipe.model, None, run.device, dtype, recipe.tiles, default_tiles=DEFAULT_TILES, **loading)
+    vlm = LocalVlm(recipe.model, None, loop.device, dtype, recipe.tiles, default_tiles=DEFAULT_TILES, **loading)
     peak = recipe.learning_rate or (1e-3 if vlm.model.num_parameters() < _SMALL_MODEL else 4e-5)
+    schedule = Schedule(peak, recipe.steps, warm_up=math.ceil(_WARM_UP * recipe.steps), power=2)
     _add_lora(vlm, recipe.rank, not on_cpu if checkpointing is None else checkpointing)
     weights = [weight for weight in vlm.model.parameters() if weight.requires_grad]
     optimiser = torch.optim.AdamW(weights, weight_decay=_WEIGHT_DECAY, fused=True)
-    run.parts = {"lora": _Lora(vlm.model), "optimiser": optimiser}
-    run.resume(out)
+    loop.parts = {"lora": _Lora(vlm.model), "optimiser": optimiser}
+    loop.resume(out)
 
     def advance() -> dict[str, float]:
-        run.rng()
-        epoch, place = divmod(run.step, each_epoch)
+        loop.rng()
+        epoch, place = divmod(loop.step, each_epoch)
         order = np.random.default_rng([recipe.seed, epoch]).permutation(len(batches))
         # The last step of an epoch wraps around, so that every process has work.
         chosen = order.take(
             np.arange(recipe.accumulate * processes) + place * recipe.accumulate * processes, mode="wrap"
         )
         count, total = sum(len(batches[number]) for number in chosen) / processes, 0.0
-        for batch in (batches[number] for number in chosen[run.accelerator.process_index :: processes]):
+        for batch in (batches[number] for number in chosen[loop.accelerator.process_index :: processes]):
             exchanges = [(q.text, q.answer if recipe.target == "letter" else q.answer_text) for q in batch]
             replies = token_likelihoods(vlm, exchanges, np.asarray(open_photo(batch[0].image)))
             loss = -torch.cat(replies).sum() / count
             loss.backward()
             total += loss.item()
-        run.descend(optimiser, peak * _schedule(run.step, recipe.steps))
+        loop.descend(optimiser, schedule.learning_rate(loop.step))
         return {"loss": total}
 
-    run.fit(out, advance, lambda: _publish(vlm, recipe, out))
+    loop.fit(out, advance, lambda: _publish(vlm, recipe, out))

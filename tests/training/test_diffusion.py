@@ -15,8 +15,8 @@ from dreamland.datasets.shards import Split
 from dreamland.renderers.adapters import Adapter
 from dreamland.renderers.diffusion import FluxEditor
 from dreamland.renderers.generators import load_generator
-from dreamland.training import runs
-from dreamland.training.diffusion import EditorTrainer, GeneratorTrainer, Recipe, train_stage
+from dreamland.training import loop
+from dreamland.training.diffusion import DiffusionRecipe, EditorTrainer, GeneratorTrainer, train_diffusion
 from dreamland.world.semantics import PALETTE
 from dreamland.world.street import built_in_street
 
@@ -58,15 +58,15 @@ def short_prompts(monkeypatch):
         monkeypatch.setattr(kind, "encode_prompt", lambda *a, _=encode, **k: _(*a, **k | {"max_sequence_length": 4}))
 
 
-@pytest.mark.parametrize("stage", ["generator", "editor"])
-def test_held_out_loss_falls_and_is_worse_with_shuffled_conditions(data, models, tmp_path, stage):
-    scores = train_stage(stage, data, tmp_path, "cpu", model=models[stage], steps=320, **SETTINGS)
+@pytest.mark.parametrize("role", ["generator", "editor"])
+def test_held_out_loss_falls_and_is_worse_with_shuffled_conditions(data, models, tmp_path, role):
+    scores = train_diffusion(role, data, tmp_path, DiffusionRecipe(models[role], steps=320, **SETTINGS), "cpu")
     assert scores["after"]["loss"] < 0.7 * scores["before"]["loss"]
     assert scores["after"]["shuffled"] > 1.1 * scores["after"]["loss"]
-    layers, learned = RENDERER.draw(street_shots("", [0], SIZE)), Adapter.load(tmp_path, stage).weights
-    if stage == "generator":
+    layers, learned = RENDERER.draw(street_shots("", [0], SIZE)), Adapter.load(tmp_path, role).weights
+    if role == "generator":
         assert set(learned) == {"weight", "bias"} and learned["weight"][:, 32:].any()
-        base = {"model": models[stage], "pixels": SETTINGS["pixels"]}
+        base = {"model": models[role], "pixels": SETTINGS["pixels"]}
         images = [load_generator(r, "cpu").generate(layers, None, [""], [0]) for r in (tmp_path, base)]
         assert np.abs(images[0].astype(int) - images[1]).mean() > 3
     else:
@@ -76,7 +76,7 @@ def test_held_out_loss_falls_and_is_worse_with_shuffled_conditions(data, models,
 
 @pytest.mark.parametrize("kind", [GeneratorTrainer, EditorTrainer])
 def test_nothing_else_learns(data, models, kind):
-    trainer = kind(Recipe(models[kind.stage], **SETTINGS), "cpu")
+    trainer = kind(DiffusionRecipe(models[kind.role], **SETTINGS), "cpu")
     before = {name: value.clone() for name, value in trainer.pipeline.transformer.state_dict().items()}
     trainer.advance(Split(data, "train"))
     after = trainer.pipeline.transformer.state_dict()
@@ -85,7 +85,7 @@ def test_nothing_else_learns(data, models, kind):
 
 
 def test_the_editor_trains_on_the_conditions_that_the_pipeline_gives_it(data, models, tmp_path):
-    trainer, seen = EditorTrainer(Recipe(models["editor"], **SETTINGS), "cpu"), []
+    trainer, seen = EditorTrainer(DiffusionRecipe(models["editor"], **SETTINGS), "cpu"), []
     trainer.publish(tmp_path)
     editor, batch = FluxEditor(tmp_path, steps=1, device="cpu"), Split(data, "train").batch([0, 4])
     editor.pipeline.transformer.x_embedder.register_forward_pre_hook(lambda _, given: seen.append(given[0]))
@@ -96,35 +96,35 @@ def test_the_editor_trains_on_the_conditions_that_the_pipeline_gives_it(data, mo
 @pytest.mark.parametrize("kind", [GeneratorTrainer, EditorTrainer])
 def test_a_stopped_run_resumes_to_the_same_weights(data, models, tmp_path, monkeypatch, kind):
     def train(name):
-        arguments = f"--data {data} --out {tmp_path / name} --model {models[kind.stage]} --pixels 512 --steps 4"
-        return main(["train", kind.stage, *arguments.split(), "--accumulate", "2", "--device", "cpu"])
+        arguments = f"--data {data} --out {tmp_path / name} --model {models[kind.role]} --pixels 512 --steps 4"
+        return main(["train", kind.role, *arguments.split(), "--accumulate", "2", "--device", "cpu"])
 
     advance = kind.advance
 
     def stopping(self, samples):
-        if self.run.step == 2:
+        if self.loop.step == 2:
             raise KeyboardInterrupt
         return advance(self, samples)
 
     with monkeypatch.context() as patch:
-        patch.setattr(runs, "CHECKPOINT_SECONDS", 0)
+        patch.setattr(loop, "CHECKPOINT_SECONDS", 0)
         patch.setattr(kind, "advance", stopping)
         assert train("parts") == 130
     assert torch.load(tmp_path / "parts/checkpoint.pt")["step"] == 2
     assert train("parts") == train("whole") == 0
-    np.testing.assert_equal(*(Adapter.load(tmp_path / name, kind.stage).weights for name in ("parts", "whole")))
+    np.testing.assert_equal(*(Adapter.load(tmp_path / name, kind.role).weights for name in ("parts", "whole")))
 
 
 def test_frozen_weights_may_be_bfloat16(data, models):
     for kind in (GeneratorTrainer, EditorTrainer):
-        trainer = kind(Recipe(models[kind.stage], dtype="bfloat16", **SETTINGS), "cpu")
+        trainer = kind(DiffusionRecipe(models[kind.role], dtype="bfloat16", **SETTINGS), "cpu")
         assert np.isfinite(trainer.advance(Split(data, "train"))["loss"])
         assert {weight.dtype for weight in trainer.weights.values()} == {torch.float32}
 
 
 def test_data_that_cannot_serve_is_explained(data, tmp_path):
     with pytest.raises(FileNotFoundError, match="dreamland dataset"):
-        train_stage("editor", tmp_path, tmp_path)
+        train_diffusion("editor", tmp_path, tmp_path, EditorTrainer.defaults)
     shutil.copytree(data, tmp_path / "set", ignore=shutil.ignore_patterns("validation*"))
     with pytest.raises(ValueError, match="no validation samples"):
-        train_stage("generator", tmp_path / "set", tmp_path)
+        train_diffusion("generator", tmp_path / "set", tmp_path, GeneratorTrainer.defaults)

@@ -19,8 +19,8 @@ from dreamland.datasets.shards import Split
 from dreamland.evaluation.features import Probe, ResNetFeatures, to_tensor
 from dreamland.renderers.generators import load_generator
 from dreamland.renderers.realtime.weights_file import GROUP_OF, read_weights
-from dreamland.training import losses, runs
-from dreamland.training.realtime import Recipe, Trainer, train_realtime
+from dreamland.training import loop, losses
+from dreamland.training.realtime import RealtimeRecipe, Trainer, train_realtime
 from dreamland.training.samples import Samples
 from dreamland.world.street import built_in_street
 
@@ -112,9 +112,9 @@ def repainted(weights, layers):
 def test_real_photos_teach_it_to_make_an_unseen_street_look_more_real(real_data, tmp_path):
     for path in find_photos(real_data / "photos" / "driveai")[::8]:  # they have no labels
         shutil.copy(path, tmp_path)
-    trainer = Trainer(Recipe(steps=100, batch=2, learning_rate=2e-3), "cpu")
+    trainer = Trainer(RealtimeRecipe(steps=100, batch=2, learning_rate=2e-3), "cpu")
     samples = Samples.prepare(tmp_path, 4, trainer.features, np.random.default_rng(0))
-    for trainer.run.step in range(100):
+    for trainer.loop.step in range(100):
         trainer.advance(samples)
     unseen = RENDERER.draw(street_shots("town", [10, 40, 70], seed=9))
     frames, classes = to_tensor(unseen.image, "cpu"), torch.tensor(unseen.semantic)
@@ -168,22 +168,22 @@ def test_two_processes_share_their_gradients(photos, resnet, tmp_path):
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights(photos, resnet, tmp_path, monkeypatch):
-    recipe = Recipe(steps=4, batch=1, streets=1, features=resnet)
+    recipe = RealtimeRecipe(steps=4, batch=1, streets=1, features=resnet)
     whole = train_realtime(photos, tmp_path / "whole", recipe, "cpu")
     advance = Trainer.advance
 
     def interrupted(self, samples):
-        if self.run.step == 2:
+        if self.loop.step == 2:
             raise KeyboardInterrupt
         return advance(self, samples)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(runs, "CHECKPOINT_SECONDS", 0)
+        patch.setattr(loop, "CHECKPOINT_SECONDS", 0)
         patch.setattr(Trainer, "advance", interrupted)
         train_realtime(photos, tmp_path / "parts", recipe, "cpu")
     np.testing.assert_equal(
         read_weights(train_realtime(photos, tmp_path / "parts", recipe, "cpu")), read_weights(whole)
     )
     assert load_generator(whole, "cpu").fingerprint != load_generator("realtime", "cpu").fingerprint
-    with pytest.raises(ValueError, match="other settings"):
-        train_realtime(photos, tmp_path / "parts", Recipe(steps=9, features=resnet), "cpu")
+    with pytest.raises(ValueError, match="steps was 4"):
+        train_realtime(photos, tmp_path / "parts", RealtimeRecipe(steps=9, features=resnet), "cpu")

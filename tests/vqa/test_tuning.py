@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 
 from dreamland.cli import main
 from dreamland.core.errors import ModelError
-from dreamland.training import runs
+from dreamland.training import loop
 from dreamland.vlm import default_model, load_vlm
 from dreamland.vlm.likelihood import token_likelihoods
 from dreamland.vqa import tuning
@@ -89,7 +89,7 @@ def test_a_stopped_run_resumes_to_the_same_adapter(tiny_vlm, colours, tmp_path, 
             raise KeyboardInterrupt
         return token_likelihoods(*arguments)
 
-    monkeypatch.setattr(runs, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr(tuning, "token_likelihoods", stopping)
     assert [train(colours, tiny_vlm(), tmp_path / "parts") for _ in range(2)] == [130, 0] and len(calls) == 7
     whole, parts = (load_file(tmp_path / name / "adapter_model.safetensors") for name in ("whole", "parts"))
