@@ -31,6 +31,7 @@ from dreamland.vqa.records import Question
 from dreamland.vqa.sources import Source
 from dreamland.vqa.survey import Still, Surveyor, still_marks
 from dreamland.vqa.views import Paths, Sighting, View
+from dreamland.world.actors import from_matrix
 from dreamland.world.camera import check_size
 from dreamland.world.episode import Episode
 
@@ -67,7 +68,7 @@ class Frame(NamedTuple):
 
 def _read_stills(path: Path) -> list[Still]:
     return [
-        Still(np.array(table), [Sighting(*seen) for seen in sightings], numbers, plates)
+        Still(from_matrix(table), [Sighting(*seen) for seen in sightings], numbers, plates)
         for table, sightings, numbers, plates in read_json(path)
     ]
 
