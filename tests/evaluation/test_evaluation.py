@@ -8,7 +8,7 @@ import tiny
 import torch
 import torch_fidelity
 from helpers import EGO, RENDERER, shot, straight_road, street_shots
-from PIL import Image
+from tiny_judges import save_photos, use_tiny_dino
 from torch_fidelity import feature_extractor_inceptionv3 as inception
 from torch_fidelity.metric_fid import fid_features_to_statistics, fid_statistics_to_metric
 from torch_fidelity.metric_kid import kernel_poly, mmd2
@@ -100,11 +100,7 @@ def test_the_dinov2_probe_reads_held_out_photos(real_data, monkeypatch):
 
 @pytest.fixture
 def arguments(tmp_path):
-    layers = RENDERER.draw(street_shots("suburb", range(0, 60, 10), (36, 64)))
-    for number, name in enumerate(["train"] * 3 + ["val"] * 3):
-        for part, picture in (("images", layers.image), ("labels", np.array(GROUP_OF, np.uint8)[layers.semantic])):
-            (tmp_path / name / part).mkdir(parents=True, exist_ok=True)
-            Image.fromarray(picture[number]).save(tmp_path / name / part / f"{number}.png")
+    save_photos(tmp_path)
     for seed in (0, 1):
         built_in_street(seed, 9).save(tmp_path / f"{seed}.npz")
     text = f"evaluate --photos {tmp_path} --out {tmp_path}/out --size 64x36 --frames 2 --device cpu --from"
@@ -131,10 +127,8 @@ def test_without_the_papers_judges_dinov2_serves_and_says_so(arguments, tmp_path
     def refuse(device):
         raise ModelError("Cannot load SegFormer.")
 
-    config = tiny.T.Dinov2Config(hidden_size=24, num_hidden_layers=1, num_attention_heads=1)
-    tiny.T.Dinov2Model(config).save_pretrained(tmp_path / "dino")
+    use_tiny_dino(monkeypatch, tmp_path)
     monkeypatch.setattr(panel, "PaperReader", refuse)
-    monkeypatch.setattr(panel, "Dino", lambda device: judges.Dino(device, str(tmp_path / "dino")))
     assert main([*arguments, "--judges", "paper"]) == 2
     assert main([*arguments, "--ablate"]) == 0
     assert "so DINOv2 judges" in capsys.readouterr().err
