@@ -21,6 +21,7 @@ import psutil
 from dreamland.core import checks
 
 _KEPT = 2  # workers that a process keeps open: those of two chained maps
+_NOTE_PREFIX = "The worker had warned: "
 
 
 class Worker(Protocol):
@@ -86,27 +87,48 @@ class Reply(NamedTuple):
 _open_workers: dict[str, Worker] = {}  # in this process, by job; the last used comes last
 
 
+def _worker_of(job: str, start: Start) -> Worker:
+    worker = _open_workers.pop(job) if job in _open_workers else start()
+    _open_workers[job] = worker
+    for old_job in list(_open_workers)[:-_KEPT]:
+        _open_workers.pop(old_job).close()
+    return worker
+
+
 def run_shard(job: str, start: Start, task: Task) -> Reply:
-    """What every process of a pool or a cluster runs."""
+    """What every process of a pool or a cluster runs. If it fails, its warnings go back as notes on the error."""
     with warnings.catch_warnings(record=True) as caught:
-        worker = _open_workers.pop(job) if job in _open_workers else start()
-        _open_workers[job] = worker
-        for old_job in list(_open_workers)[:-_KEPT]:
-            _open_workers.pop(old_job).close()
-        result = task(worker)
+        try:
+            result = task(_worker_of(job, start))
+        except Exception as error:
+            for warning in caught:
+                error.add_note(f"{_NOTE_PREFIX}{warning.message}")
+            raise
     return Reply(result, [str(warning.message) for warning in caught])
+
+
+def _noted_warnings(error: Exception) -> list[str]:
+    notes = getattr(error, "__notes__", [])
+    return [note.removeprefix(_NOTE_PREFIX) for note in notes if note.startswith(_NOTE_PREFIX)]
 
 
 def remote_workers(submit: Callable[[Task], Pending], wait: Callable[[Pending], Reply], count: int) -> Workers:
     """`count` workers in other processes. Each of their warnings is given here, once."""
     shown: set[str] = set()
 
-    def receive(pending: Pending) -> object:
-        reply = wait(pending)
-        for message in reply.warnings:
+    def show(messages: list[str]) -> None:
+        for message in messages:
             if message not in shown:
                 shown.add(message)
                 warnings.warn(message, stacklevel=1)
+
+    def receive(pending: Pending) -> object:
+        try:
+            reply = wait(pending)
+        except Exception as error:
+            show(_noted_warnings(error))
+            raise
+        show(reply.warnings)
         return reply.result
 
     return Workers(partial(in_order, submit, receive, 2 * count))

@@ -1,4 +1,4 @@
-"""A real Ray cluster on loopback, with a GPU that exists only as a resource."""
+"""A real Ray cluster on loopback, with two GPUs that exist only as resources."""
 
 import functools
 import json
@@ -9,7 +9,8 @@ import socket
 import subprocess
 import sys
 import tempfile
-from contextlib import closing, suppress
+import warnings
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -19,6 +20,7 @@ from helpers import assert_end, contents, wait_until
 
 from dreamland.cli import main
 from dreamland.jobs.cluster import RayPool
+from dreamland.jobs.pools import local_pool
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "episode-v1.npz"
 PRIVATE = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}  # the first keeps it on loopback
@@ -38,7 +40,7 @@ def cluster():
         for name, value in PRIVATE.items():
             patch.setenv(name, value)
         patch.setattr("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False)
-        options = f"--port {port} --node-ip-address 127.0.0.1 --num-cpus 2 --num-gpus 1 --temp-dir {folder}"
+        options = f"--port {port} --node-ip-address 127.0.0.1 --num-cpus 2 --num-gpus 2 --temp-dir {folder}"
         options += " --include-dashboard false --disable-usage-stats --object-store-memory 200000000"
         command = [sys.executable, "-m", "ray.scripts.scripts", "start", "--head", "--block", *options.split()]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as head:
@@ -77,6 +79,87 @@ def test_tasks_and_actors_get_their_resources_and_survive_a_kill(cluster, tmp_pa
                 with pytest.raises(ValueError, match=r"^Negative\.$"):
                     list(square([-1]))
     assert len(list(tmp_path.iterdir())) == 2
+
+
+def make_witness():
+    """The class of a worker that says where it runs. It is local, so that it is sent to workers by value."""
+
+    class Witness:
+        def __init__(self):
+            warnings.warn("Starting.", stacklevel=1)
+
+        def __call__(self, item):
+            warnings.warn(f"Item {item % 2}.", stacklevel=1)
+            return os.getpid(), os.environ.get("CUDA_VISIBLE_DEVICES")
+
+        def name(self):
+            return "a witness"
+
+        def fail(self):
+            warnings.warn("Failing.", stacklevel=1)
+            raise ValueError("Failed.")
+
+        def close(self): ...
+
+    return Witness
+
+
+@pytest.fixture
+def connected(cluster, monkeypatch):
+    monkeypatch.setattr("dreamland.jobs.cluster._GPU_WAIT", 1.0)
+    with closing(RayPool(cluster[0])):
+        yield cluster[0]
+
+
+@contextmanager
+def gpus_held(*shares):
+    """As another job would hold them."""
+    groups = [ray.util.placement_group([{"GPU": share}]) for share in shares]
+    assert all(group.wait(60) for group in groups)
+    try:
+        yield
+    finally:
+        for group in groups:
+            ray.util.remove_placement_group(group)
+
+
+def visible_gpus(pool, generator=True):
+    """What each process that takes a shard can see."""
+    with pool.open(make_witness(), generator) as workers:
+        return sorted(dict(workers(range(4))).values())
+
+
+@pytest.mark.filterwarnings("ignore:Starting", "ignore:Item")
+def test_there_is_an_actor_for_each_free_gpu(connected):
+    assert visible_gpus(RayPool(connected)) == ["0", "1"]
+    with gpus_held(1):
+        assert visible_gpus(RayPool(connected, "cuda")) in (["0"], ["1"])
+    assert set(visible_gpus(RayPool(connected), generator=False)) == {""}
+
+
+@pytest.mark.filterwarnings("ignore:Starting", "ignore:Item")
+def test_with_no_free_gpu_a_large_model_is_loaded_once(connected):
+    assert visible_gpus(RayPool(connected, "cpu")) == ["", ""]
+    with gpus_held(0.6, 0.6):
+        with pytest.warns(UserWarning, match=r"every GPU of the cluster \(2\) is in use"):
+            assert visible_gpus(RayPool(connected, large=True)) == [""]
+        with pytest.raises(OSError, match=r"Cannot use device 'cuda'.*in use"):
+            visible_gpus(RayPool(connected, "cuda"))
+    with pytest.raises(ValueError, match="device for a Ray cluster"):
+        RayPool(connected, "cuda:1")
+
+
+@pytest.mark.parametrize("where", ["processes", "tasks", "actors"])
+def test_workers_answer_questions_and_each_of_their_warnings_is_shown_once(request, where):
+    pool = local_pool(2) if where == "processes" else RayPool(request.getfixturevalue("connected"))
+    witness = make_witness()
+    with closing(pool), pool.open(witness, generator=where == "actors") as workers, pytest.warns() as caught:
+        assert workers.ask(witness.name) == "a witness"
+        assert os.getpid() not in dict(workers(range(6)))
+        with pytest.raises(ValueError, match="Failed"):
+            workers.ask(witness.fail)
+    shown = [str(warning.message) for warning in caught if warning.category is UserWarning]
+    assert shown == ["Starting.", "Item 0.", "Item 1.", "Failing."]
 
 
 def test_a_data_set_loses_and_repeats_nothing_when_its_workers_are_killed(metadrive, cluster, tmp_path):
