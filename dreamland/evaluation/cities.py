@@ -21,7 +21,7 @@ from dreamland.jobs.pages import Gallery, Table, write_page
 from dreamland.renderers.pipeline import Pipeline
 from dreamland.renderers.raster.renderer import CpuRenderer
 from dreamland.renderers.raster.shots import Shot
-from dreamland.vlm import Vlm
+from dreamland.vlm import Vlm, ask_or_warn
 from dreamland.world.actors import NOBODY
 from dreamland.world.layers import Layers, to_numpy
 from dreamland.world.semantics import SemanticClass
@@ -65,7 +65,7 @@ def _pooled_features(resnet: ResNetFeatures, image: np.ndarray, device: str) -> 
 
 def _ratings(rater: Vlm, images: np.ndarray) -> list[float]:
     """Of those images whose reply can be read."""
-    ratings = (rating(rater.ask(_QUESTION, [image])) for image in images)
+    ratings = (rating(ask_or_warn(rater, _QUESTION, [image])) for image in images)
     return [value for value in ratings if value is not None]
 
 

@@ -11,7 +11,7 @@ from dreamland.cities.designing.rules import colour_name
 from dreamland.cities.designing.styles import Style, rgb
 from dreamland.cities.painting.projection import UNPAINTED, face_normals, texel_corners, welded
 from dreamland.renderers.pictures import tiled
-from dreamland.vlm import Vlm
+from dreamland.vlm import Vlm, ask_or_warn
 from dreamland.world import meshes
 from dreamland.world.layers import Layers
 
@@ -130,6 +130,6 @@ class MllmCritic:
             f"These are four views of one building, which should be: {style.description} Is it, with no unpainted "
             "patch? Answer yes or no. If no, go on to describe how it should look."
         )
-        reply = self._vlm.ask(question, [tiled(views.image, 2)])
+        reply = ask_or_warn(self._vlm, question, [tiled(views.image, 2)])
         refusal = re.match(r"\W*no\b\W*(.*)", reply, re.IGNORECASE | re.DOTALL)
         return Verdict("unlike its description", tidy(refusal[1])) if refusal else None
