@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dreamland.envs.session import Run
+from dreamland.simulators.metadrive.situation import DriveSituation
 from dreamland.world import geometry
 from dreamland.world.actors import footprint_sizes, xy
 from dreamland.world.semantics import SemanticClass
@@ -20,11 +20,11 @@ _SHARES = np.array([1.0, 0.8, 0.6, 0.4, 0.2, 0.0, 1.25])  # of the wanted speed,
 _CLEARANCE = 1.0  # m
 
 
-def _progress(run: Run, route: np.ndarray) -> float:
+def _progress(run: DriveSituation, route: np.ndarray) -> float:
     """How far along the route the ego is. The search is local, since a route may pass near itself."""
     length = geometry.arc_lengths(route)[-1]
-    candidates = np.clip(run.frame.info["route_completion"] * length + _SEARCH, 0, length)
-    return candidates[np.argmin(np.hypot(*(geometry.points_along(route, candidates) - xy(run.frame.actors[0])).T))]
+    candidates = np.clip(float(run.now.info["route_completion"]) * length + _SEARCH, 0, length)
+    return candidates[np.argmin(np.hypot(*(geometry.points_along(route, candidates) - xy(run.now.actors[0])).T))]
 
 
 def _discs(centres: np.ndarray, heading: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -33,9 +33,9 @@ def _discs(centres: np.ndarray, heading: np.ndarray, sizes: np.ndarray) -> np.nd
     return centres[..., None, :] + reach[..., None] * geometry.directions(heading)[..., None, :]
 
 
-def _forecast(run: Run) -> tuple[np.ndarray, np.ndarray]:
+def _forecast(run: DriveSituation) -> tuple[np.ndarray, np.ndarray]:
     """Discs (times, discs, 2) and their radii for those nearby, who keep their speed and, for a while, their turn."""
-    ego, others, before = run.frame.actors[0], run.frame.actors[1:], run.episode.frames[-2:][0]
+    ego, others, before = run.now.actors[0], run.now.actors[1:], run.before.actors
     offset = xy(others) - xy(ego)
     following = (offset @ geometry.directions(ego["heading"]) < -3) & (
         np.cos(others["heading"] - ego["heading"]) > 0.95
@@ -45,15 +45,15 @@ def _forecast(run: Run) -> tuple[np.ndarray, np.ndarray]:
     turned = others["heading"] - [
         earlier.get(number, heading) for number, heading in others[["id", "heading"]].tolist()
     ]
-    rate = np.clip(np.sin(turned) / run.episode.dt, -0.7, 0.7)
+    rate = np.clip(np.sin(turned) / run.course.dt, -0.7, 0.7)
     heading = others["heading"] + rate * 1.5 * (1 - np.exp(-_TIMES[:, None] / 1.5))
     centres = xy(others) + np.cumsum(geometry.directions(heading) * others["speed"][:, None] * _TIMES[0], axis=0)
     return _discs(centres, heading, footprint_sizes(others)).reshape(len(_TIMES), -1, 2), others["width"].repeat(3) / 2
 
 
-def _safe_speed(run: Run, path: np.ndarray, wanted: float) -> float:
+def _safe_speed(run: DriveSituation, path: np.ndarray, wanted: float) -> float:
     """Try speeds near the wanted one against the forecast, and take the best trade of risk and delay."""
-    ego, (discs, radii) = run.frame.actors[0], _forecast(run)
+    ego, (discs, radii) = run.now.actors[0], _forecast(run)
     if not len(radii):
         return wanted
     targets = max(wanted, 0.0) * _SHARES
@@ -66,21 +66,21 @@ def _safe_speed(run: Run, path: np.ndarray, wanted: float) -> float:
     return targets[np.argmin(risk + 0.3 * np.abs(_SHARES - 1))]
 
 
-def _wanted_speed(run: Run, progress: float, path: np.ndarray) -> float:
-    if run.schedule is not None:
+def _wanted_speed(run: DriveSituation, progress: float, path: np.ndarray) -> float:
+    if run.course.schedule is not None:
         # Logged traffic does not yield, so the safe way is to keep the recorded driver's time, red lights included.
-        step, dt = len(run.episode.frames) - 1, run.episode.dt
-        if step + 5 < len(run.schedule):
-            return (run.schedule[step + 5] - progress) / (5 * dt)
-        return max((run.schedule[-1] - run.schedule[-6:][0]) / (5 * dt), 2.0)
+        step, dt = run.step, run.course.dt
+        if step + 5 < len(run.course.schedule):
+            return (run.course.schedule[step + 5] - progress) / (5 * dt)
+        return max((run.course.schedule[-1] - run.course.schedule[-6:][0]) / (5 * dt), 2.0)
     turning = np.abs(np.diff(np.unwrap(geometry.headings(np.diff(path, axis=0)))))
     curvature = np.convolve(turning, np.ones(3) / 3, "same") / _AHEAD[1]
     bends = np.sqrt(_SIDEWAYS / (curvature + 1e-4) + 2 * _BRAKING * _AHEAD[:-2])
     return min(_CRUISE, bends.min())
 
 
-def drive(run: Run) -> np.ndarray:
-    ego, route = run.frame.actors[0], run.episode.scene.route
+def drive(run: DriveSituation) -> np.ndarray:
+    ego, route = run.now.actors[0], run.course.scene.route
     progress = _progress(run, route)
     # Past its end the route goes straight on, so that there is always something to aim at.
     before, end = geometry.points_along(route, geometry.arc_lengths(route)[-1] + np.array([-3.0, 0.0]))

@@ -1,102 +1,131 @@
 """Steering the city's robot: the expert, and a follower of planned paths."""
 
+import itertools
 import math
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from dreamland.cities.space.trips import ROBOT_RADIUS, ROOMY
-from dreamland.simulators.robot import body as R
-from dreamland.simulators.robot.simulator import Guide
+from dreamland.cities.space.trips import ROBOT_RADIUS
+from dreamland.simulators.robot.body import TOP_SPEED, TOP_TURN, TURNING_RADIUS
+from dreamland.simulators.robot.engine import WalkSituation
 from dreamland.world import geometry
 from dreamland.world.actors import xy
 
-_SPACING, _LOOK = 0.05, 0.45  # m between a followed path's points, and to the one that is aimed at
+_SPACING = 0.05  # m between a followed path's points
+_LOOK_AHEAD = 0.45  # m to the one that is aimed at
 _BRAKING = 1.5  # m/s²
+_ROOM = ROBOT_RADIUS + 0.05  # m from the robot's centre to a wall
+# The dodges that are tried among people: each turn, in radians, at each speed, in m/s.
+_SWERVES, _SPEEDS = (grid.ravel() for grid in np.meshgrid([0, -0.3, 0.3, -0.6, 0.6, -1.1, 1.1], [2.0, 1.0, 0.0]))
+_TIMES = np.arange(1, 9) * 0.25  # s ahead
 
 
 def _towards(angle: float, speed: float) -> np.ndarray:
     """The disc's action. It turns on the spot until it nearly faces its aim."""
-    return np.array([4 * angle / R.TOP_TURN, speed / R.TOP_SPEED * max(1 - abs(angle) / 0.6, 0)])
+    return np.array([4 * angle / TOP_TURN, speed / TOP_SPEED * max(1 - abs(angle) / 0.6, 0)])
 
 
-def _among_people(simulator: Any, angle: float) -> tuple[float, float]:
+def _among_people(situation: WalkSituation, people: np.ndarray, angle: float) -> tuple[float, float]:
     """The bearing and the speed that best trade progress against coming near someone in the next two seconds."""
-    (x, y, heading), table = simulator.robot.pose, simulator.crowd.table()
-    table = table[np.hypot(table["x"] - x, table["y"] - y) < 7]
-    if not len(table):
-        return angle, R.TOP_SPEED
-    swerves, speeds = (grid.ravel() for grid in np.meshgrid([0, -0.3, 0.3, -0.6, 0.6, -1.1, 1.1], [2.0, 1.0, 0.0]))
-    own, times = geometry.directions(heading + angle + swerves) * speeds[:, None], np.arange(1, 9) * 0.25
-    relative = geometry.directions(table["heading"]) * table["speed"][:, None] - own[:, None]
-    gaps = np.linalg.norm(xy(table) - (x, y) + relative * times[:, None, None, None], axis=-1).min(axis=2)
-    walled = [not simulator.arena.space.is_clear(x, y, x + dx, y + dy, ROBOT_RADIUS + 0.05) for dx, dy in 0.7 * own]
-    cost = np.exp(-times) @ np.maximum(1.2 - gaps, 0) ** 2 * 20 - speeds * np.cos(swerves) + 0.1 * np.abs(swerves)
-    best = np.argmin(cost + 9 * (walled & (swerves != 0)))
-    return angle + swerves[best], speeds[best]
+    x, y, heading = situation.robot.pose
+    people = people[np.hypot(people["x"] - x, people["y"] - y) < 7]
+    if not len(people):
+        return angle, TOP_SPEED
+    own = geometry.directions(heading + angle + _SWERVES) * _SPEEDS[:, None]  # (dodges, 2), m/s
+    relative = geometry.directions(people["heading"]) * people["speed"][:, None] - own[:, None]
+    offsets = xy(people) - (x, y) + relative * _TIMES[:, None, None, None]  # (times, dodges, people, 2)
+    gaps = np.linalg.norm(offsets, axis=-1).min(axis=2)
+    crowding = np.exp(-_TIMES) @ np.maximum(1.2 - gaps, 0) ** 2
+    cost = 20 * crowding - _SPEEDS * np.cos(_SWERVES) + 0.1 * np.abs(_SWERVES)
+    walled = np.array([not situation.space.is_clear(x, y, x + dx, y + dy, _ROOM) for dx, dy in 0.7 * own])
+    cost[walled & (_SWERVES != 0)] += 9
+    best = np.argmin(cost)
+    return angle + _SWERVES[best], _SPEEDS[best]
 
 
-def walk(simulator: Any) -> np.ndarray:
-    robot, space = simulator.robot, simulator.arena.space
+def walk(situation: WalkSituation) -> np.ndarray:
+    """The expert's turn and speed."""
+    robot = situation.robot
     x, y, heading = robot.pose
-    if simulator.experts_guide is None:
-        goal, mesh = np.array(simulator.trip.goal), space.mesh(ROOMY)
-        roomy = mesh.shortest(mesh.nearest(np.array([x, y])), mesh.nearest(goal)) is not None
-        radii = (ROOMY, ROBOT_RADIUS + 0.15) if roomy else (ROBOT_RADIUS, 0.9 * ROBOT_RADIUS)
-        simulator.experts_guide = Guide(simulator.arena, *radii, goal)
-    angle, speed = geometry.bearing(robot.pose, simulator.experts_guide.next(x, y)[0]), R.TOP_SPEED
-    if simulator.crowd:
-        angle, speed = _among_people(simulator, angle)
+    aim, _ = situation.roomy_guide.next(x, y)
+    angle = geometry.bearing(robot.pose, aim)
+    speed = TOP_SPEED
+    if situation.crowd:
+        angle, speed = _among_people(situation, situation.crowd.table(), angle)
 
     def has_room(ahead: float) -> bool:
-        return space.clearance(x + ahead * math.cos(heading), y + ahead * math.sin(heading)) > ROBOT_RADIUS + 0.05
+        return situation.space.clearance(x + ahead * math.cos(heading), y + ahead * math.sin(heading)) > _ROOM
 
-    speed = speed if has_room(0.5) and has_room(1.0) else min(speed, 0.7)
-    if simulator.options.robot == "disc":
+    if not (has_room(0.5) and has_room(1.0)):
+        speed = min(speed, 0.7)
+    if not situation.is_car:
         return _towards(angle, speed)
     # The car backs up, with the opposite lock, until it can turn towards its aim.
-    if (not has_room(0.25) or (robot.speed < -0.05 and abs(angle) > 0.3)) and has_room(-0.25):
+    still_turning = robot.speed < -0.05 and abs(angle) > 0.3
+    if (still_turning or not has_room(0.25)) and has_room(-0.25):
         return np.array([-math.copysign(1, angle), -0.3])
-    return np.array([4 * angle, min(speed, R.TOP_SPEED if abs(angle) < 0.3 else 0.8) / R.TOP_SPEED])
+    if abs(angle) >= 0.3:
+        speed = min(speed, 0.8)
+    return np.array([4 * angle, speed / TOP_SPEED])
+
+
+class _Leg(NamedTuple):
+    """A stretch of a path that is driven in one gear."""
+
+    points: np.ndarray  # (N, 2), evenly spaced. They run on past the end, so that there is always one to aim at.
+    speeds: np.ndarray  # m/s at each point up to the end
+    gear: float  # 1 forwards, -1 in reverse
+
+
+def _leg(path: np.ndarray, gear: float, is_car: bool) -> _Leg:
+    places = path[:, :2]
+    length = geometry.arc_lengths(places)[-1]
+    beyond = places[-1] + gear * geometry.directions(path[-1, 2]) if is_car else places[-1]
+    along = np.arange(0, length + _LOOK_AHEAD + 2 * _SPACING, _SPACING)
+    points = geometry.points_along(np.concatenate([places, [beyond]]), along)
+
+    along = along[: int(length / _SPACING) + 1]
+    behind, here, ahead = geometry.points_along(places, along + np.array([[-0.4], [0], [0.4]]))
+    arriving = (here - behind) @ (1, 1j)  # as complex numbers, whose quotient has the angle between them
+    leaving = (ahead - here) @ (1, 1j)
+    bend = np.abs(np.angle(leaving * np.conj(arriving)))
+    squared_limits = np.minimum(TOP_SPEED, 0.3 / (bend + 0.1)) ** 2
+    squared_limits[-1] = 0.1
+    # As fast as it can be, and still brake for all that is ahead.
+    braked = 2 * _BRAKING * along
+    tightest_ahead = np.minimum.accumulate((squared_limits + braked)[::-1])[::-1]
+    return _Leg(points, np.sqrt(tightest_ahead - braked), gear)
 
 
 class Follower:
     """Pure pursuit of a path of rows x, y. A car's rows also have a heading, which says where it reverses."""
 
     def __init__(self, path: np.ndarray) -> None:
-        self._is_car, steps = path.shape[1] == 3, np.diff(path[:, :2], axis=0)
+        self._is_car = path.shape[1] == 3
+        steps = np.diff(path[:, :2], axis=0)
         gears = np.ones(len(steps))
         if self._is_car:
             gears = np.where((steps * geometry.directions(path[:-1, 2])).sum(axis=1) < 0, -1.0, 1.0)
         cuts = [0, *(np.flatnonzero(np.diff(gears)) + 1), len(steps)]
-        self._legs = [self._leg(path[a : b + 1], gears[a]) for a, b in zip(cuts[-2::-1], cuts[:0:-1], strict=True)]
-        self._at = 0
-
-    def _leg(self, path: np.ndarray, gear: float) -> tuple[np.ndarray, np.ndarray, float]:
-        """Evenly spaced points that run on past the end, the speed at each up to it, and the gear."""
-        length = geometry.arc_lengths(path[:, :2])[-1]
-        onward = gear * geometry.directions(path[-1, 2]) if self._is_car else 0
-        along = np.arange(0, length + _LOOK + 2 * _SPACING, _SPACING)
-        points = geometry.points_along(np.concatenate([path[:, :2], [path[-1, :2] + onward]]), along)
-        along = along[: int(length / _SPACING) + 1]
-        behind, here, ahead = geometry.points_along(path[:, :2], along + np.array([[-0.4], [0], [0.4]]))
-        bend = np.abs(np.angle(((ahead - here) @ (1, 1j)) * np.conj((here - behind) @ (1, 1j))))
-        limits = np.minimum(R.TOP_SPEED, 0.3 / (bend + 0.1)) ** 2
-        limits[-1] = 0.1
-        # As fast as it can be, and still brake for all that is ahead.
-        speeds = np.sqrt(np.minimum.accumulate((limits + 2 * _BRAKING * along)[::-1])[::-1] - 2 * _BRAKING * along)
-        return points, speeds, gear
+        self._legs = [
+            _leg(path[first : last + 1], gears[first], self._is_car) for first, last in itertools.pairwise(cuts)
+        ]
+        self._at = 0  # the point of the first leg that the robot has reached
 
     def action(self, pose: tuple[float, float, float]) -> np.ndarray:
-        points, speeds, gear = self._legs[-1]
-        self._at += int(np.argmin(np.hypot(*(points[self._at : min(self._at + 10, len(speeds))] - pose[:2]).T)))
+        """The env's action for a robot at this x, y and heading."""
+        points, speeds, gear = self._legs[0]
+        next_points = points[self._at : min(self._at + 10, len(speeds))]
+        self._at += int(np.argmin(np.hypot(*(next_points - pose[:2]).T)))
         if self._at == len(speeds) - 1 and len(self._legs) > 1:
-            self._legs.pop()
+            del self._legs[0]
             self._at = 0
             return self.action(pose)
-        aim = points[min(self._at + round(_LOOK / _SPACING), len(points) - 1)]
-        angle, speed = geometry.bearing(pose, aim), speeds[min(self._at + 2, len(speeds) - 1)]
+        aim = points[min(self._at + round(_LOOK_AHEAD / _SPACING), len(points) - 1)]
+        angle = geometry.bearing(pose, aim)
+        speed = speeds[min(self._at + 2, len(speeds) - 1)]
         if not self._is_car:
             return _towards(angle, speed)
         curvature = 2 * math.sin(angle) / max(math.dist(aim, pose[:2]), 0.1)
-        return np.array([curvature * R.TURNING_RADIUS, gear * speed / R.TOP_SPEED])
+        return np.array([curvature * TURNING_RADIUS, gear * speed / TOP_SPEED])

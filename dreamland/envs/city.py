@@ -1,54 +1,94 @@
 """`DreamlandCityNav-v0`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from dreamland.core import checks
-from dreamland.envs.options import WRAPPER_OPTIONS, Options
+from dreamland.core.outputs import PathLike
+from dreamland.envs.member import Member
+from dreamland.envs.options import Options, check_flag
 from dreamland.envs.single import SingleEnv
 from dreamland.envs.vector import BatchEnv
+from dreamland.simulators.adapter import EngineBatch
 from dreamland.simulators.protocol import Simulator
 
-DIFFICULTIES, ROBOTS = ("easy", "medium", "hard", "mixed"), ("disc", "car")
+if TYPE_CHECKING:  # cities and PyBullet load only when such an env is made
+    from dreamland.cities import City
+    from dreamland.cities.space import FreeSpace
+    from dreamland.simulators.robot.arena import Arena
+
+DIFFICULTIES = ("easy", "medium", "hard", "mixed")
+ROBOTS = ("disc", "car")
 MAX_PEDESTRIANS = 1000
 
 
-@dataclass
+@dataclass(kw_only=True)
 class CityOptions(Options):
     """docs/navigation.md describes each."""
 
-    city: Any = 0
+    horizon: int | None = 2000
+    city: "City | PathLike | int | None" = 0
     pedestrians: int = 0
     difficulty: str = "mixed"
     robot: str = "disc"
-    horizon: int | None = 2000
     crash_done: bool = False
     discrete_action: bool = False
 
-    slow_resets = False
-    reset_options = ("start", "goal")
+    reset_options = (*Options.reset_options, "start", "goal")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in self.settings:
-            checks.choice("option", name, (*WRAPPER_OPTIONS, *self.names()))
         checks.integer("pedestrians", self.pedestrians, 0, MAX_PEDESTRIANS)
         checks.choice("difficulty", self.difficulty, DIFFICULTIES)
         checks.choice("robot", self.robot, ROBOTS)
-        if self.horizon is not None:
-            checks.integer("horizon", self.horizon, 1)
-        for name in ("crash_done", "discrete_action"):
-            if not isinstance(getattr(self, name), bool):
-                raise ValueError(f"{name} must be True or False, not {getattr(self, name)!r}.")
+        check_flag("crash_done", self.crash_done)
+        check_flag("discrete_action", self.discrete_action)
 
-    def start_simulator(self, stepping: int = 1) -> Simulator:
+    @cached_property
+    def arena(self) -> "Arena":
         from dreamland.simulators.robot.arena import arena_of
-        from dreamland.simulators.robot.simulator import CitySimulator
 
-        return CitySimulator(arena_of(0 if self.city is None else self.city), self)
+        return arena_of(0 if self.city is None else self.city)
+
+    def check_reset_options(self, given: Mapping[str, object]) -> None:
+        super().check_reset_options(given)
+        if ("start" in given) != ("goal" in given):
+            raise ValueError("Give reset() both a start and a goal, or neither.")
+
+    def start_simulator(self, count: int, prefetch: bool) -> Simulator:
+        from dreamland.simulators.robot.engine import RobotEngine, RobotTask
+
+        task = RobotTask(
+            pedestrians=self.pedestrians,
+            difficulty=self.difficulty,
+            is_car=self.robot == "car",
+            horizon=self.horizon,
+            crash_done=self.crash_done,
+            discrete_action=self.discrete_action,
+            lidar="lidar" in self.channels,
+            goal_in_state=self.state == "full",
+        )
+        return EngineBatch(partial(RobotEngine, self.arena, task), count)  # its resets are too quick to need spares
 
 
-class CityNavEnv(SingleEnv):
+class CityNavMember(Member):
+    @property
+    def goal(self) -> tuple[float, float]:
+        """x and y, in metres."""
+        x, y = self.scene.route[-1].tolist()
+        return x, y
+
+    @property
+    def free_space(self) -> "FreeSpace":
+        """The city's, for planners."""
+        options = self.batch.options
+        assert isinstance(options, CityOptions)
+        return options.arena.space
+
+
+class CityNavEnv(CityNavMember, SingleEnv):
     """Take a wheeled robot to a point in an UrbanWorld city. docs/navigation.md has the options and the measures.
 
     Action:
@@ -57,6 +97,7 @@ class CityNavEnv(SingleEnv):
         The driving env's channels. `state` is the robot's motion, and the goal's bearing and distance.
     Reward:
         The metres gained along the shortest path, with a bonus on arrival and a penalty for touching anything.
+        `info` has each term under `reward_*`.
     Start:
         A seed starts a stream of trips. `options={"start": (x, y), "goal": (x, y)}` gives one of your own.
     End:
@@ -65,15 +106,9 @@ class CityNavEnv(SingleEnv):
 
     options_type = CityOptions
 
-    @property
-    def goal(self) -> tuple[float, float]:
-        return self.session.run.simulator.trip.goal  # type: ignore[attr-defined]
-
-    @property
-    def free_space(self) -> Any:
-        """The city's `FreeSpace`, for planners."""
-        return self.session.simulator.arena.space  # type: ignore[attr-defined]
-
 
 class CityNavVectorEnv(BatchEnv):
+    """`CityNavEnv` in a batch; `BatchEnv` has the vector options."""
+
     options_type = CityOptions
+    member_type = CityNavMember

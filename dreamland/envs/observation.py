@@ -1,5 +1,7 @@
 """The wrapper that replaces a simulator's frames with re-renders."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import gymnasium
@@ -7,41 +9,19 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 from gymnasium.utils import RecordConstructorArgs
-from gymnasium.vector import VectorEnv, VectorWrapper
+from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
+from dreamland.envs.base import BatchOwner
+from dreamland.envs.batch import normal_seed
+from dreamland.envs.foreign import NEEDS_LAYERS, layers_in, stacked
 from dreamland.envs.sensors import Capture
-from dreamland.envs.session import normal_seed
+from dreamland.envs.vector import BatchEnv, VectorInfo
+from dreamland.renderers.cache import CacheChoice
+from dreamland.renderers.generators import EditorChoice, RendererChoice
 from dreamland.renderers.pipeline import Pipeline
-from dreamland.world.camera import FAR
-from dreamland.world.layers import CHANNELS, Array, Layers, Preserve, to_numpy
-from dreamland.world.semantics import SemanticClass
+from dreamland.world.layers import Array, Layers, Preserve, to_numpy
 
-_NEEDS = (
-    "DreamObservation needs an env that supplies layers: dict observations with uint8 'image' and 'semantic' (and, "
-    "if it has them, 'depth' and 'instance'), or a `layers` attribute that holds a dreamland.Layers."
-)
-
-
-def _layers_in(observation: dict[str, Array]) -> Layers:
-    semantic = np.asarray(observation["semantic"])
-    depth = observation.get("depth", np.full(semantic.shape, FAR, np.float32))
-    return Layers(
-        observation["image"], depth, semantic, observation.get("instance", np.zeros(semantic.shape, np.int32))
-    )
-
-
-def _stacked(frames: list[Layers]) -> Layers:
-    """A user's frames as one checked batch."""
-    image, depth, semantic, instance = (np.stack([to_numpy(getattr(f, name)) for f in frames]) for name in CHANNELS)
-    shapes_agree = image.shape == (*semantic.shape, 3) and depth.shape == semantic.shape == instance.shape
-    if image.dtype != np.uint8 or semantic.ndim != 3 or not shapes_agree:
-        raise ValueError(
-            "Layers need a uint8 image (H, W, 3) and channels (H, W); "
-            f"got {image.dtype} {image.shape[1:]} and {semantic.shape[1:]}."
-        )
-    if semantic.min() < 0 or semantic.max() > max(SemanticClass):
-        raise ValueError(f"semantic must hold dreamland.SemanticClass values, from 0 to {int(max(SemanticClass))}.")
-    return Layers(image, depth.astype(np.float32), semantic.astype(np.uint8), instance.astype(np.int32))
+Observation = Any  # a wrapped env's: a dict of arrays, or an image
 
 
 class _Dreaming:
@@ -49,62 +29,92 @@ class _Dreaming:
 
     env: Any
 
-    def _set_up(self, space: gymnasium.Space, prompt: str | None, device: str | None, **options: Any) -> None:
+    def _set_up(self, space: gymnasium.Space, prompt: str | None, device: str | None, **models: Any) -> None:
+        """`models` are the `renderer`, the `cache`, the `editor` and `preserve`."""
         base = self.env.unwrapped
-        self._native = hasattr(type(base), "capture")
+        self._arguments = {"prompt": prompt, "device": device, **models}
+        self._batch = base.batch if isinstance(base, BatchOwner) else None  # a user's own env has none
         self._keys = set(space.spaces) if isinstance(space, spaces.Dict) else set()
-        self._prompt, self._rng = prompt, np.random.default_rng()
-        self.pipeline = Pipeline(device=device or (base.device if self._native else "auto"), **options)
+        self._own_prompt = prompt
+        self._rng = np.random.default_rng()
+        self._seed = 0  # the generator's, in a user's own env
+        self._observation: Observation = None
+        self._images: Array | None = None  # of the current step: (cameras, envs, H, W, 3)
+        self.pipeline = Pipeline(device=device or (self._batch.options.device if self._batch else "auto"), **models)
         self.cache = self.pipeline.cache
-        self._seed = 0
-        self._images: Array | None = None  # of the current step: (cameras, episodes, H, W, 3)
-        self._observation: Any = None
-        if self._native:
+        if self._batch:
             if prompt is not None and not self.pipeline.reads_prompts:
                 raise ValueError("The embedded renderers take their look from the scene, so give the env the prompt.")
-            self.pipeline.report_unused(base.prompt)
+            self.pipeline.report_unused(self._batch.options.prompt)
+            self._batch.episodes.on_prompt = self.pipeline.report_unused
 
-    def _note_reset(self, seed: Any, options: dict[str, Any] | None) -> None:
-        prompts = (options or {}).get("prompt", ()) if self._native else ()
-        for prompt in [prompts] if isinstance(prompts, str) else prompts:
-            self.pipeline.report_unused(prompt)
-        if seed is not None:
-            self._rng = np.random.default_rng(
-                normal_seed(seed) if np.isscalar(seed) else [normal_seed(s) or 0 for s in seed]
-            )
+    def __reduce__(self) -> tuple:
+        return partial(type(self), **self._arguments), (self.env,)
+
+    @property
+    def prompt(self) -> str | None:
+        """The wrapper's own if it has one, or else the Dreamland env's."""
+        return self.env.unwrapped.prompt if self._shares_prompt else self._own_prompt
+
+    @prompt.setter
+    def prompt(self, text: str) -> None:
+        if self._shares_prompt:
+            self.env.unwrapped.prompt = text
+        else:
+            self._own_prompt = text
+
+    @property
+    def _shares_prompt(self) -> bool:
+        return self._batch is not None and self._own_prompt is None
+
+    def _note_reset(self, seed: Any) -> None:
+        """Give the generator a seed for a user's own env."""
+        if self._batch:
+            return
+        if np.isscalar(seed):
+            self._rng = np.random.default_rng(normal_seed(seed))
+        elif seed is not None:
+            self._rng = np.random.default_rng([normal_seed(own) or 0 for own in seed])
         self._seed = int(self._rng.integers(2**31))
 
-    def _foreign_layers(self, observation: Any, finals: list) -> list[Layers]:
+    def _foreign_layers(self, observation: Observation, finals: list[Observation]) -> list[Layers]:
+        """The layers of a user's own env: a frame for each env, and then one for each final observation."""
         raise NotImplementedError
 
-    def _paint(self, observation: Any, finals: list) -> list[str]:
-        """Re-render the step, and return the observation's key for each camera."""
-        if self._native:
-            capture = self.env.unwrapped.capture
+    def _paint(self, observation: Observation, finals: list[Observation]) -> tuple[Sequence[str], Array]:
+        """Re-render the step. Returns the observation's key for each camera, and the images."""
+        if self._batch:
+            capture = self._batch.capture
         else:
             frames = self._foreign_layers(observation, finals)
-            capture = Capture(_stacked(frames), ["image"], [""] * len(frames), [self._seed] * len(frames))
+            capture = Capture(stacked(frames), ["image"], [""] * len(frames), [self._seed] * len(frames))
         cameras = len(capture.keys)
-        prompts = [prompt if self._prompt is None else self._prompt for prompt in capture.prompts]
-        images = self.pipeline(capture.layers, prompts * cameras, [*capture.seeds] * cameras)
-        self._images = images.reshape(cameras, len(prompts), *images.shape[1:])
-        return list(capture.keys)
+        count = len(capture.prompts)
+        prompts = list(capture.prompts) if self._own_prompt is None else [self._own_prompt] * count
+        images = self.pipeline(capture.layers, prompts * cameras, list(capture.seeds) * cameras)
+        self._images = images.reshape(cameras, count, *images.shape[1:])
+        return capture.keys, self._images
 
-    def _begin(self, observation: Any) -> bool:
+    def _begin(self, observation: Observation) -> bool:
         """Note a new step, and say whether its observation has an image to replace."""
-        self._observation, self._images = observation, None
-        return not self.pipeline.is_identity and ("image" in self._keys or not (self._native and self._keys))
+        self._observation = observation
+        self._images = None
+        if self.pipeline.is_identity:
+            return False
+        has_other_channels_only = self._batch is not None and bool(self._keys) and "image" not in self._keys
+        return not has_other_channels_only
 
     def _current_images(self) -> np.ndarray:
+        """Each env's image in its first camera."""
         if self._observation is None:
             raise ResetNeeded("Call reset() before render().")
-        if self._images is None:
-            self._paint(self._observation, [])
-        assert self._images is not None
-        return np.array(to_numpy(self._images[0]))
+        images = self._images
+        if images is None:
+            _, images = self._paint(self._observation, finals=[])
+        return np.array(to_numpy(images[0]))
 
 
-def _with_images(observation: Any, keys: list[str], images: list[Array]) -> Any:
+def _with_images(observation: Observation, keys: Sequence[str], images: list[Array]) -> Observation:
     replaced = observation.get("image") if isinstance(observation, dict) else observation
     if getattr(replaced, "shape", None) != tuple(images[0].shape):
         raise ValueError(
@@ -129,50 +139,50 @@ class DreamObservation(_Dreaming, gymnasium.Wrapper, RecordConstructorArgs):
             preserved region.
         preserve: classes and actors to move into or out of that region.
         prompt: text for the generator, in place of the env's.
-        device: where the generator runs; by default where the env draws.
+        device: where the generator runs; by default the env's.
     """
 
     def __new__(cls, env: Any = None, *arguments: Any, **keywords: Any) -> Any:
-        return (
-            DreamVectorObservation(env, *arguments, **keywords) if isinstance(env, VectorEnv) else super().__new__(cls)
-        )
+        if isinstance(env, VectorEnv):
+            return DreamVectorObservation(env, *arguments, **keywords)
+        return super().__new__(cls)
 
     def __init__(
         self,
-        env: Any,
-        renderer: Any = "realtime",
+        env: gymnasium.Env | VectorEnv,
+        renderer: RendererChoice = "realtime",
         *,
-        cache: Any = None,
-        editor: Any = None,
+        cache: CacheChoice = None,
+        editor: EditorChoice = None,
         preserve: Preserve | None = None,
         prompt: str | None = None,
         device: str | None = None,
     ) -> None:
-        options = {"renderer": renderer, "cache": cache, "editor": editor, "preserve": preserve}
-        RecordConstructorArgs.__init__(self, _disable_deepcopy=True, prompt=prompt, device=device, **options)
+        assert isinstance(env, gymnasium.Env)
+        models = {"renderer": renderer, "cache": cache, "editor": editor, "preserve": preserve}
+        RecordConstructorArgs.__init__(self, _disable_deepcopy=True, prompt=prompt, device=device, **models)
         gymnasium.Wrapper.__init__(self, env)
-        self._set_up(env.observation_space, prompt, device, **options)
+        self._set_up(env.observation_space, prompt, device, **models)
 
-    def _foreign_layers(self, observation: Any, finals: list) -> list[Layers]:
+    def _foreign_layers(self, observation: Observation, finals: list[Observation]) -> list[Layers]:
         if {"image", "semantic"} <= self._keys:
-            return [_layers_in(observation)]
+            return [layers_in(observation)]
         if not self.env.has_wrapper_attr("layers"):
-            raise ValueError(_NEEDS)
+            raise ValueError(NEEDS_LAYERS)
         return [self.env.get_wrapper_attr("layers")]
 
-    def _dream(self, observation: Any) -> Any:
+    def _dream(self, observation: Observation) -> Observation:
         if not self._begin(observation):
             return observation
-        keys = self._paint(observation, [])
-        assert self._images is not None
-        return _with_images(observation, keys, list(to_numpy(self._images[:, 0])))
+        keys, images = self._paint(observation, finals=[])
+        return _with_images(observation, keys, list(to_numpy(images[:, 0])))
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple:
+    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple:
         observation, info = self.env.reset(seed=seed, options=options)
-        self._note_reset(seed, options)
+        self._note_reset(seed)
         return self._dream(observation), info
 
-    def step(self, action: Any) -> tuple:
+    def step(self, action: object) -> tuple:
         observation, *rest = self.env.step(action)
         return self._dream(observation), *rest
 
@@ -190,19 +200,19 @@ class DreamVectorObservation(_Dreaming, VectorWrapper):
     def __init__(
         self,
         env: VectorEnv,
-        renderer: Any = "realtime",
+        renderer: RendererChoice = "realtime",
         *,
         prompt: str | None = None,
         device: str | None = None,
-        **options: Any,
+        **models: object,
     ) -> None:
         VectorWrapper.__init__(self, env)
-        self._set_up(env.single_observation_space, prompt, device, renderer=renderer, **options)
+        self._set_up(env.single_observation_space, prompt, device, renderer=renderer, **models)
 
-    def _foreign_layers(self, observation: Any, finals: list) -> list[Layers]:
+    def _foreign_layers(self, observation: Observation, finals: list[Observation]) -> list[Layers]:
         if {"image", "semantic"} <= self._keys:
-            batch = _layers_in(observation)
-            return [batch[number] for number in range(self.num_envs)] + [_layers_in(final) for final in finals]
+            batch = layers_in(observation)
+            return [batch[number] for number in range(self.num_envs)] + [layers_in(final) for final in finals]
         if finals:
             raise ValueError(
                 "With same-step auto-reset, a final frame's layers must be in its observation: add 'semantic'."
@@ -213,34 +223,54 @@ class DreamVectorObservation(_Dreaming, VectorWrapper):
         try:
             return list(base.get_attr("layers"))
         except AttributeError:
-            raise ValueError(_NEEDS) from None
+            raise ValueError(NEEDS_LAYERS) from None
 
-    def _dream(self, observation: Any, info: dict[str, Any]) -> Any:
+    def _dream(self, observation: Observation, info: VectorInfo) -> Observation:
         if not self._begin(observation):
             return observation
         ended = np.flatnonzero(info.get("_final_obs", ()))
-        keys = self._paint(observation, [info["final_obs"][number] for number in ended])
-        images = self.env.unwrapped.export(self._images) if self._native else to_numpy(self._images)
+        keys, images = self._paint(observation, [info["final_obs"][number] for number in ended])
+        base = self.env.unwrapped
+        images = base.export(images) if isinstance(base, BatchEnv) else to_numpy(images)
         for place, number in enumerate(ended, start=self.num_envs):
             info["final_obs"][number] = _with_images(info["final_obs"][number], keys, list(images[:, place]))
         return _with_images(observation, keys, list(images[:, : self.num_envs]))
 
-    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple:
+    def reset(self, *, seed: Any = None, options: dict | None = None) -> tuple:
         observation, info = self.env.reset(seed=seed, options=options)
-        self._note_reset(seed, options)
+        self._note_reset(seed)
         return self._dream(observation, info), info
 
-    def step(self, actions: Any) -> tuple:
+    def step(self, actions: object) -> tuple:
         observation, reward, terminated, truncated, info = self.env.step(actions)
         return self._dream(observation, info), reward, terminated, truncated, info
 
     def render(self) -> Any:
         return tuple(self._current_images()[: self.num_envs]) if self.render_mode == "rgb_array" else self.env.render()
 
-    def close(self, **keywords: Any) -> None:
+    def close(self, **keywords: object) -> None:
         self.pipeline.close()
         self.env.close(**keywords)
 
     def get_wrapper_attr(self, name: str) -> Any:
         """As single envs have it."""
         return getattr(self if hasattr(self, name) else self.unwrapped, name)
+
+    @property
+    def autoreset_mode(self) -> AutoresetMode:
+        return self.metadata["autoreset_mode"]
+
+    def get_attr(self, name: str) -> tuple:
+        """For each env, the attribute that a single env has under this name."""
+        if name in ("cache", "pipeline"):
+            return (getattr(self, name),) * self.num_envs
+        return self.env.unwrapped.get_attr(name)
+
+    def set_attr(self, name: str, values: object) -> None:
+        self.env.unwrapped.set_attr(name, values)
+
+    def call(self, name: str, *arguments: object, **keywords: object) -> tuple:
+        """For each env, its attribute of this name, or the result of its method."""
+        if name == "render":
+            return self.render() or (None,) * self.num_envs
+        return self.env.unwrapped.call(name, *arguments, **keywords)

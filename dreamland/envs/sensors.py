@@ -1,95 +1,122 @@
-"""From the state of one or many episodes to their observations, in one call of the renderer."""
+"""From the state of a batch to its observations, in one call of the renderer."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
 from dreamland.envs.options import Options
-from dreamland.envs.session import Run
-from dreamland.renderers.raster.renderer import make_renderer
-from dreamland.renderers.raster.shots import Shot
-from dreamland.simulators.protocol import Simulator
+from dreamland.renderers.raster.renderer import Renderer, make_renderer
+from dreamland.renderers.raster.shots import Views
+from dreamland.simulators.protocol import SimulatorSpec
+from dreamland.world.actors import ACTOR
 from dreamland.world.camera import FAR, Rig, top_down_mount
 from dreamland.world.layers import CHANNELS, Array, Layers
 from dreamland.world.semantics import SemanticClass
 
+_EGO_ROW = 0  # where simulators put each env's own actor
+
+
+class Snapshot(NamedTuple):
+    """All that is needed to draw N envs."""
+
+    stage_ids: np.ndarray  # (N,)
+    actors: np.ndarray  # (N, rows)
+    prompts: list[str]
+    seeds: list[int]
+
+    def joined(self, other: "Snapshot") -> "Snapshot":
+        """These envs, and then the other's."""
+        count, rows = self.actors.shape
+        other_count, other_rows = other.actors.shape
+        actors = np.zeros((count + other_count, max(rows, other_rows)), ACTOR)
+        actors[:count, :rows] = self.actors
+        actors[count:, :other_rows] = other.actors
+        return Snapshot(
+            stage_ids=np.concatenate([self.stage_ids, other.stage_ids]),
+            actors=actors,
+            prompts=self.prompts + other.prompts,
+            seeds=self.seeds + other.seeds,
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Capture:
-    """What a generator needs to re-render a step: the layers of each episode in the first camera, then in the next."""
+    """A drawn snapshot, which is what a generator needs to re-render a step."""
 
-    layers: Layers
+    layers: Layers  # of each env in the first camera, then of each in the next
     keys: Sequence[str]  # where each camera's image lies in an observation
-    prompts: Sequence[str]  # of each episode
+    prompts: Sequence[str]  # of each env
     seeds: Sequence[int]
-
-
-class Snapshot:
-    """Some episodes as they are now. It is drawn when first looked at."""
-
-    def __init__(self, sensors: "Sensors", runs: Sequence[Run]) -> None:
-        self._sensors, self._runs, self._frames = sensors, runs, [run.frame for run in runs]
-
-    @cached_property
-    def _layers(self) -> Layers:
-        shots = [
-            [
-                Shot(run.stage, frame.actors, camera, rider=0)
-                for rig in self._sensors.rigs
-                for camera in rig.place(frame.actors[0])
-            ]
-            for run, frame in zip(self._runs, self._frames, strict=True)
-        ]
-        return self._sensors.renderer.draw([shot for by_camera in zip(*shots, strict=True) for shot in by_camera])
-
-    @property
-    def capture(self) -> Capture:
-        keys, tickets = [f"image{suffix}" for suffix in self._sensors.suffixes], [run.ticket for run in self._runs]
-        return Capture(
-            self._layers[: len(keys) * len(tickets)], keys, [t.prompt for t in tickets], [t.seed for t in tickets]
-        )
-
-    def observations(self) -> dict[str, Array]:
-        """A batch, with pixels where the renderer left them."""
-        channels, count = self._sensors.channels, len(self._runs)
-        batch = {"state": np.array([frame.state for frame in self._frames])}
-        if "lidar" in channels:
-            batch["lidar"] = np.array([frame.lidar for frame in self._frames])
-        for channel in CHANNELS:
-            for number, suffix in enumerate(self._sensors.suffixes if channel in channels else ()):
-                batch[channel + suffix] = getattr(self._layers, channel)[number * count : (number + 1) * count]
-        if "top_down" in channels:
-            batch["top_down"] = self._layers.image[-count:]
-        return batch
+    top_down: Array | None = None  # each env's image from above, if that is a channel
 
 
 class Sensors:
     def __init__(self, options: Options) -> None:
-        self.channels, self.rig = options.channels, Rig(options.cameras, options.size)
-        self.suffixes = ["", *(f"_{name}" for name in self.rig.names[1:])]
-        self.rigs = [self.rig]
-        if "top_down" in self.channels:
-            self.rigs.append(Rig(top_down_mount(self.rig.size), self.rig.size))
-        self.renderer = make_renderer(options.device)
+        self._options = options
+        self._suffixes = ["", *(f"_{name}" for name in options.rig.names[1:])]  # of each camera's keys
+        self._image_keys = [f"image{suffix}" for suffix in self._suffixes]
+        self._rigs = [options.rig]
+        if "top_down" in options.channels:
+            self._rigs.append(Rig(top_down_mount(options.rig.size), options.rig.size))
+        self._intrinsics = np.concatenate([rig.intrinsics for rig in self._rigs])
+        self._renderer: Renderer | None = None  # made at the first draw, so that a process can still fork until then
 
-    def space(self, simulator: Simulator) -> spaces.Dict:
-        size = self.rig.size
+    def space(self, spec: SimulatorSpec) -> spaces.Space:
+        """Of one env's observations."""
+        size = self._options.rig.size
         boxes = {
-            "image": (255, (*size, 3), np.uint8),
-            "depth": (FAR, size, np.float32),
-            "semantic": (int(max(SemanticClass)), size, np.uint8),
-            "instance": (2**24, size, np.int32),
-            "top_down": (255, (*size, 3), np.uint8),
-            "lidar": (1.0, (simulator.lidar_size,), np.float32),
-            "state": (1.0, (simulator.state_size,), np.float32),
+            "image": spaces.Box(0, 255, (*size, 3), np.uint8),
+            "depth": spaces.Box(0, FAR, size, np.float32),
+            "semantic": spaces.Box(0, int(max(SemanticClass)), size, np.uint8),
+            "instance": spaces.Box(0, 2**24, size, np.int32),
+            "top_down": spaces.Box(0, 255, (*size, 3), np.uint8),
+            "lidar": spaces.Box(0, 1.0, (spec.lidar_size,), np.float32),
+            "state": spaces.Box(0, 1.0, (spec.state_size,), np.float32),
         }
-        return spaces.Dict(
-            {
-                name + suffix: spaces.Box(0, *boxes[name])  # type: ignore[arg-type]
-                for name in {*self.channels, "state"}
-                for suffix in (self.suffixes if name in CHANNELS else [""])
-            }
+        if self._options.image_only:
+            return boxes["image"]
+        chosen: dict[str, spaces.Space] = {}
+        for channel in {*self._options.channels, "state"}:
+            for suffix in self._suffixes if channel in CHANNELS else [""]:
+                chosen[channel + suffix] = copy.copy(boxes[channel])
+        return spaces.Dict(chosen)
+
+    def draw(self, snapshot: Snapshot) -> Capture:
+        if self._renderer is None:
+            self._renderer = make_renderer(self._options.device)
+        count = len(snapshot.actors)
+        total = len(self._intrinsics) * count
+        egos = snapshot.actors[:, _EGO_ROW]
+        views = Views(
+            worlds=np.arange(total) % count,
+            riders=np.full(total, _EGO_ROW),
+            intrinsics=self._intrinsics.repeat(count, axis=0),
+            poses=np.concatenate([rig.poses(egos) for rig in self._rigs]).reshape(total, 4, 4),
+            far=np.full(total, FAR),
+            size=self._options.rig.size,
         )
+        layers = self._renderer.draw_batch(snapshot.stage_ids, snapshot.actors, views)
+        if "top_down" not in self._options.channels:
+            return Capture(layers, self._image_keys, snapshot.prompts, snapshot.seeds)
+        return Capture(layers[:-count], self._image_keys, snapshot.prompts, snapshot.seeds, layers.image[-count:])
+
+    def pixel_channels(self, capture: Capture) -> dict[str, Array]:
+        """A batch of each chosen channel, by its key in an observation. They stay on the renderer's device."""
+        count = len(capture.prompts)
+        pixels = {}
+        for channel in CHANNELS:
+            if channel in self._options.channels:
+                all_cameras = getattr(capture.layers, channel)
+                for camera, suffix in enumerate(self._suffixes):
+                    pixels[channel + suffix] = all_cameras[camera * count : (camera + 1) * count]
+        if capture.top_down is not None:
+            pixels["top_down"] = capture.top_down
+        return pixels
+
+    def close(self) -> None:
+        if self._renderer is not None:
+            self._renderer.close()

@@ -1,28 +1,37 @@
 """`DreamlandPointNav-v0` and `DreamlandSocialNav-v0`: MetaUrban's two sidewalk tasks."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 from dreamland.core.outputs import PathLike
 from dreamland.envs.options import Options
 from dreamland.envs.single import SingleEnv
 from dreamland.envs.vector import BatchEnv
-from dreamland.simulators.metaurban.simulator import MetaUrban
+from dreamland.simulators.adapter import EngineBatch
+from dreamland.simulators.metaurban.engine import MetaUrbanEngine
+from dreamland.simulators.protocol import Simulator
 
 
-@dataclass
+@dataclass(kw_only=True)
 class PointNavOptions(Options):
     """docs/metaurban.md describes each."""
 
     python: PathLike | None = None
 
+    settings_of = "MetaUrban"
     social: ClassVar[bool] = False
 
-    def start_simulator(self, stepping: int = 1) -> MetaUrban:
-        try:
-            return MetaUrban(self.settings, self.social, "lidar" in self.channels, self.state == "full", self.python)
-        except ValueError as error:
-            raise self.explained(error, "MetaUrban") from None
+    def start_simulator(self, count: int, prefetch: bool) -> Simulator:
+        start = partial(
+            MetaUrbanEngine,
+            {"horizon": self.horizon, **self.settings},
+            social=self.social,
+            lidar="lidar" in self.channels,
+            route_in_state=self.state == "full",
+            python=self.python,
+        )
+        return EngineBatch(start, count, spares=prefetch)
 
 
 class SocialNavOptions(PointNavOptions):

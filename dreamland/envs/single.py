@@ -1,95 +1,74 @@
-"""One env of any task, with the simulator's own shading."""
+"""One env of any task, as a batch of one."""
 
 from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.vector import AutoresetMode
 
-from dreamland.envs.options import Options
-from dreamland.envs.sensors import Capture, Sensors, Snapshot
-from dreamland.envs.session import Session, checked_action, normal_seed
-from dreamland.world import actors
-from dreamland.world.actors import Actor
-from dreamland.world.camera import Camera
-from dreamland.world.episode import Episode
-from dreamland.world.layers import Layers, to_numpy
-from dreamland.world.scene import Scene
+from dreamland.envs.base import METADATA, BatchOwner
+from dreamland.envs.batch import Batch, Step, normal_seed
+from dreamland.envs.member import Member
+from dreamland.simulators.adapter import InfoValue
+from dreamland.world.layers import to_numpy
 
-Observation = dict[str, np.ndarray]
+Observation = dict[str, np.ndarray] | np.ndarray
+Info = dict[str, InfoValue]
 
 
-class SingleEnv(gymnasium.Env[Any, Any]):
-    """A subclass names its task by `options_type`."""
+class SingleEnv(Member, BatchOwner, gymnasium.Env[Any, Any]):
+    """Its images have the simulator's own shading. `DreamObservation` re-renders them."""
 
-    options_type: type[Options]
-    metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 10}  # noqa: RUF012
+    metadata = METADATA
 
-    def __init__(self, **keywords: Any) -> None:
+    def __init__(self, **keywords: object) -> None:
         options = self.options_type.parse(keywords)
-        self.render_mode, self.prompt = options.render_mode, options.prompt
-        self.scenario_numbers = options.pool.numbers  # that seeds draw from
-        self._sensors = Sensors(options)
-        self.device = self._sensors.renderer.device
-        self.session = Session(options, options.start_simulator())
-        simulator = self.session.simulator
-        self.action_space, self.observation_space = simulator.action_space, self._sensors.space(simulator)
-        self.metadata = {**self.metadata, "render_fps": max(round(1 / simulator.dt), 1)}
+        batch = Batch(options, 1, autoreset=AutoresetMode.DISABLED, prefetch=False, keeps_frames=True)
+        super().__init__(batch, number=0)
+        self._keywords = keywords
+        self.render_mode = options.render_mode
+        self.action_space = self.simulator.spec.actions.space()
+        self.observation_space = batch.sensors.space(self.simulator.spec)
+        self.metadata = METADATA | {"render_fps": self._frames_per_second()}
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Observation, dict]:
+    def reset(self, *, seed: int | None = None, options: dict[str, object] | None = None) -> tuple[Observation, Info]:
+        self.batch.episodes.check_options(options or {})
         super().reset(seed=normal_seed(seed))
-        frame = self.session.reset(self.np_random, options).frame
-        return self._observe(), dict(frame.info)
+        self.batch.episodes.rngs[0] = self.np_random
+        step = self.batch.reset([0], [options or {}])
+        return self._observation(step), self._info(step.outcomes.info)
 
-    def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict]:
-        self.session.begin_step(checked_action(action, self.action_space))
-        frame = self.session.finish_step()
-        return self._observe(), frame.reward, frame.terminated, frame.truncated, dict(frame.info)
+    def step(self, action: object) -> tuple[Observation, float, bool, bool, Info]:
+        step = self.batch.step(self.simulator.spec.actions.checked(action, batch=())[None])
+        if step.failures:
+            raise step.failures[0]
+        outcomes = step.outcomes
+        return (
+            self._observation(step),
+            outcomes.reward.item(),
+            outcomes.terminated.item(),
+            outcomes.truncated.item(),
+            self._info(outcomes.info),
+        )
 
-    def _observe(self) -> Observation:
-        self._snapshot = Snapshot(self._sensors, [self.session.run])
-        return {key: to_numpy(batch[0]) for key, batch in self._snapshot.observations().items()}
+    def _observation(self, step: Step) -> Observation:
+        if self.options.image_only:
+            return to_numpy(step.observations["image"][0])
+        return {key: to_numpy(batch[0]) for key, batch in step.observations.items()}
 
-    def render(self) -> Any:
+    def _info(self, batch: np.ndarray) -> Info:
+        info = dict(zip(self.simulator.spec.info, batch.item(), strict=True))
+        info["scenario"] = self.batch.episodes.scenarios.item()
+        return info
+
+    @property
+    def info(self) -> Info:
+        """Of the last reset or step."""
+        self.batch.episodes.check_under_way()
+        return self._info(self.simulator.outcomes().info)
+
+    def render(self) -> np.ndarray | None:  # type: ignore[override]
         return self.layers.image.copy() if self.render_mode else None
 
     def close(self) -> None:
-        self._sensors.renderer.close()
-        self.session.close()
-
-    @property
-    def capture(self) -> Capture:
-        self.session.run  # noqa: B018 (raises before the first reset)
-        return self._snapshot.capture
-
-    @property
-    def layers(self) -> Layers:
-        """The first camera's layers, with the simulator's shading."""
-        return self.capture.layers[0].numpy()
-
-    @property
-    def cameras(self) -> dict[str, Camera]:
-        rig = self._sensors.rig
-        return dict(zip(rig.names, rig.place(self.session.run.frame.actors[0]), strict=True))
-
-    @property
-    def camera(self) -> Camera:
-        """The first camera, whose frames have the plain keys."""
-        return next(iter(self.cameras.values()))
-
-    @property
-    def ego(self) -> Actor:
-        return actors.from_table(self.session.run.frame.actors[:1])[0]
-
-    @property
-    def actors(self) -> list[Actor]:
-        """Everyone but the ego."""
-        return actors.from_table(self.session.run.frame.actors[1:])
-
-    @property
-    def scene(self) -> Scene:
-        return self.episode.scene
-
-    @property
-    def episode(self) -> Episode:
-        """The episode so far, which can be saved and drawn again."""
-        return self.session.run.episode
+        self.batch.close()

@@ -1,9 +1,8 @@
-"""Many envs at once: the workers step in parallel, and one call of the renderer serves them all."""
+"""Many envs of any task, behind Gymnasium's vector interface."""
 
 import warnings
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, ClassVar
 
 import numpy as np
 from gymnasium.utils import seeding
@@ -11,63 +10,41 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from dreamland.core import checks
-from dreamland.core.errors import SimulatorError
-from dreamland.envs.options import Options
-from dreamland.envs.sensors import Capture, Sensors, Snapshot
-from dreamland.envs.session import Run, Session, checked_action, normal_seed
-from dreamland.renderers.devices import cpu_count
-from dreamland.renderers.scenery.prompts import parse_prompt
-from dreamland.simulators.protocol import Simulator
+from dreamland.envs.base import METADATA, BatchOwner
+from dreamland.envs.batch import Batch, Observations, Step, normal_seed
+from dreamland.envs.member import Member, StandingOption
 from dreamland.world.layers import Array, Layers, to_numpy
 
-MAX_ENVS = 1024
+MAX_ENVS = 4096
+VectorInfo = dict[str, Any]  # arrays, and dicts of them
 
 
-def _start_simulators(options: Options, count: int, stepping: int) -> list[Simulator]:
-    simulators: list[Simulator] = [options.start_simulator(stepping)]  # alone, so that a bad setting fails at once
-    with ThreadPoolExecutor(cpu_count()) as pool:
-        return simulators + list(pool.map(lambda _: options.start_simulator(stepping), range(count - 1)))
+def _vector_info(info: np.ndarray, scenarios: np.ndarray, present: np.ndarray) -> VectorInfo:
+    """Gymnasium's layout: an array for each key, and under `_key` a mask of the envs that are `present`."""
+    columns = {key: info[key].copy() for key in info.dtype.names or ()}
+    columns["scenario"] = scenarios.copy()
+    if not present.all():
+        for column in columns.values():
+            column[~present] = None if column.dtype == object else 0
+    masks = np.tile(present, (len(columns), 1))
+    return columns | {f"_{key}": mask for key, mask in zip(columns, masks, strict=True)}
 
 
-def _survives(session: Session, method: Callable[..., Any], *arguments: Any) -> bool:
-    """A simulator that fails truncates its own episode, and no other."""
-    try:
-        method(*arguments)
-    except SimulatorError as error:
-        warnings.warn(f"An episode was truncated. {error}", RuntimeWarning, stacklevel=3)
-        session.run.cut_short(error)
-        return False
-    return True
-
-
-def _batched(infos: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """Gymnasium's layout: an array for each key, and a mask under `_key` of the envs that have it."""
-    batch = {}
-    for key in dict.fromkeys(key for info in infos for key in info):
-        present = np.array([key in info for info in infos])
-        values = [info[key] for info in infos if key in info]
-        batch[key] = np.array(values, object if isinstance(values[0], str) else None)
-        if len(values) < len(infos):
-            batch[key] = np.full(len(infos), None if batch[key].dtype == object else 0, batch[key].dtype)
-            batch[key][present] = values
-        batch[f"_{key}"] = present
-    return batch
-
-
-class BatchEnv(VectorEnv):
-    """`SingleEnv` in a batch. Env i of `reset(seed=s)` is the single env of `reset(seed=s + i)`.
+class BatchEnv(BatchOwner, VectorEnv):
+    """The single env in a batch. Env i of `reset(seed=s)` is the single env of `reset(seed=s + i)`.
 
     Args:
         num_envs: how many.
         autoreset_mode: any of Gymnasium's three.
         prefetch: give each env a second worker, which builds its next episode while this one runs, where that is slow.
-        output: "numpy", or "torch" for tensors on the renderer's device.
+        output: "numpy", or "torch" for tensors on `device`.
         max_episode_steps: Gymnasium's name for `horizon`.
-        keywords: the single env's options.
+
+    The other keywords are the single env's.
     """
 
-    options_type: type[Options]
-    metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 10}  # noqa: RUF012
+    metadata = METADATA
+    member_type: ClassVar[type[Member]] = Member
 
     def __init__(
         self,
@@ -79,133 +56,161 @@ class BatchEnv(VectorEnv):
         **keywords: Any,
     ) -> None:
         self.num_envs = checks.integer("num_envs", num_envs, 1, MAX_ENVS)
-        modes = [mode.value for mode in AutoresetMode]
-        self._mode = AutoresetMode(
-            checks.choice("autoreset_mode", getattr(autoreset_mode, "value", autoreset_mode), modes)
+        mode_name = autoreset_mode.value if isinstance(autoreset_mode, AutoresetMode) else autoreset_mode
+        self.autoreset_mode = AutoresetMode(
+            checks.choice("autoreset_mode", mode_name, [mode.value for mode in AutoresetMode])
         )
-        self._torch = (
-            checks.require("torch", "rl") if checks.choice("output", output, ("numpy", "torch")) == "torch" else None
-        )
+        wants_tensors = checks.choice("output", output, ("numpy", "torch")) == "torch"
+        self._torch = checks.require("torch", "rl") if wants_tensors else None
         if max_episode_steps is not None:
-            keywords["horizon"] = min(max_episode_steps, keywords.get("horizon") or max_episode_steps)
+            keywords["horizon"] = shorter_horizon(keywords.get("horizon"), max_episode_steps)
+        own = {"num_envs": num_envs, "autoreset_mode": autoreset_mode, "prefetch": prefetch, "output": output}
+        self._keywords = own | keywords
         options = self.options_type.parse(keywords)
-        self.render_mode, self.prompt = options.render_mode, options.prompt
-        self._sensors = Sensors(options)
-        self.device = self._sensors.renderer.device
-        simulators = _start_simulators(
-            options, self.num_envs * (2 if prefetch and options.slow_resets else 1), self.num_envs
-        )
-        self.sessions = [Session(options, *simulators[number :: self.num_envs]) for number in range(self.num_envs)]
-        self.single_action_space = simulators[0].action_space
-        self.single_observation_space = self._sensors.space(simulators[0])
+        self.batch = Batch(options, self.num_envs, autoreset=self.autoreset_mode, prefetch=prefetch, keeps_frames=False)
+        self.members = [self.member_type(self.batch, number) for number in range(self.num_envs)]
+        self.render_mode = options.render_mode
+        self.single_action_space = self.simulator.spec.actions.space()
+        self.single_observation_space = self.batch.sensors.space(self.simulator.spec)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
-        self.metadata = {
-            **self.metadata,
-            "autoreset_mode": self._mode,
-            "render_fps": max(round(1 / simulators[0].dt), 1),
-        }
-        self._rngs = [seeding.np_random()[0] for _ in self.sessions]
-        self._ended = np.zeros(self.num_envs, bool)
+        self.metadata = METADATA | {"autoreset_mode": self.autoreset_mode, "render_fps": self._frames_per_second()}
 
-    def reset(self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None) -> tuple:  # type: ignore[override]
-        """`options` may hold `reset_mask`, and a list in place of any value gives each env its own."""
+    def reset(  # type: ignore[override]
+        self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, object] | None = None
+    ) -> tuple[Observations | Array, VectorInfo]:
+        """`options` may hold `reset_mask`. A list in place of the seed or of an option gives each env its own."""
         options = dict(options or {})
         mask = np.asarray(options.pop("reset_mask", np.ones(self.num_envs, bool)))
         if mask.shape != (self.num_envs,) or mask.dtype != bool:
             raise ValueError(f"reset_mask must be a boolean array of shape ({self.num_envs},).")
+        envs = mask.nonzero()[0].tolist()
+        columns = {name: self._for_each_env(name, value) for name, value in options.items()}
+        given = [{name: column[env] for name, column in columns.items()} for env in envs]
+        for own in given:
+            self.batch.episodes.check_options(own)
         if isinstance(seed, int | np.integer):
             super().reset(seed=normal_seed(seed))
-            seed = [int(seed) + number for number in range(self.num_envs)]
-        seeds = [normal_seed(value) for value in self._each("seed", seed)]
-        columns = {name: self._each(name, value) for name, value in options.items()}
-        for prompt in columns.get("prompt", ()):
-            parse_prompt(prompt)
-        for number in np.flatnonzero(mask):
-            if seeds[number] is not None:
-                self._rngs[number] = seeding.np_random(seeds[number])[0]
-        self._reset(mask, columns)
-        infos = [session.run.frame.info if chosen else {} for session, chosen in zip(self.sessions, mask, strict=True)]
-        return self._observe([]), _batched(infos)
+            seed = range(int(seed), int(seed) + self.num_envs)
+        seeds = [normal_seed(value) for value in self._for_each_env("seed", seed)]
+        for env in envs:
+            if seeds[env] is not None:
+                self.batch.episodes.rngs[env], _ = seeding.np_random(seeds[env])
+        step = self.batch.reset(envs, given)
+        info = _vector_info(step.outcomes.info, self.batch.episodes.scenarios, mask)
+        return self._rows(self._exported(step), slice(None)), info
 
-    def _each(self, name: str, value: Any) -> list:
+    def _for_each_env(self, name: str, value: object) -> list:
         if not isinstance(value, list | tuple | range | np.ndarray):
             return [value] * self.num_envs
         if len(value) != self.num_envs:
             raise ValueError(f"{name} must be one value or a list of {self.num_envs}, not of {len(value)}.")
         return list(value)
 
-    def _reset(self, mask: np.ndarray, columns: dict[str, list]) -> None:
-        def reset(number: int) -> None:
-            self.sessions[number].reset(self._rngs[number], {name: column[number] for name, column in columns.items()})
-            self._ended[number] = False
-
-        if mask.any():
-            with ThreadPoolExecutor(cpu_count()) as pool:
-                list(pool.map(reset, np.flatnonzero(mask)))
-
-    def step(self, actions: Any) -> tuple:
-        if not hasattr(actions, "__len__") or len(actions) != self.num_envs:
-            raise ValueError(f"There must be one action for each of the {self.num_envs} envs, not {actions!r}.")
-        actions = to_numpy(actions.detach()) if hasattr(actions, "detach") else actions
-        checked = [checked_action(action, self.single_action_space) for action in actions]
-        if self._mode == AutoresetMode.DISABLED and self._ended.any():
-            raise ValueError(
-                f"Envs {np.flatnonzero(self._ended)} have ended. Reset them with options={{'reset_mask': ...}}."
-            )
-        restarting = self._ended.copy()
-        moving = [(self.sessions[number], checked[number]) for number in np.flatnonzero(~restarting)]
-        begun = [session for session, action in moving if _survives(session, session.begin_step, action)]
-        self._reset(restarting, {})
-        for session in begun:
-            _survives(session, session.finish_step)
-
-        runs = [session.run for session in self.sessions]
-        reward, terminated, truncated = (
-            np.array(column) for column in zip(*(run.frame[3:6] for run in runs), strict=True)
+    def step(self, actions: object) -> tuple[Observations | Array, Array, Array, Array, VectorInfo]:
+        checked = self.simulator.spec.actions.checked(actions, batch=(self.num_envs,))
+        if self.autoreset_mode == AutoresetMode.DISABLED and self.batch.ended.any():
+            ended = np.flatnonzero(self.batch.ended)
+            raise ValueError(f"Envs {ended} have ended. Reset them with options={{'reset_mask': ...}}.")
+        step = self.batch.step(checked)
+        observations = self._exported(step)
+        outcomes = step.outcomes
+        info = _vector_info(outcomes.info, self.batch.episodes.scenarios, np.ones(self.num_envs, bool))
+        if step.endings is not None:
+            ended = outcomes.terminated | outcomes.truncated
+            info["final_info"] = _vector_info(step.endings.info, step.endings.scenarios, ended)
+            info["_final_info"] = ended
+            info["final_obs"] = np.full(self.num_envs, None)
+            info["_final_obs"] = ended.copy()
+            for row, env in enumerate(step.endings.envs, start=self.num_envs):
+                info["final_obs"][env] = self._rows(observations, row)
+        if step.failures:
+            self._report_failures(step, info.get("final_info", info))
+        return (
+            self._rows(observations, slice(self.num_envs)),
+            self.export(outcomes.reward),
+            self.export(outcomes.terminated),
+            self.export(outcomes.truncated),
+            info,
         )
-        self._ended = terminated | truncated
-        ended = self._ended.copy() if self._mode == AutoresetMode.SAME_STEP else np.zeros(self.num_envs, bool)
-        self._reset(ended, {})
-        info = _batched([session.run.frame.info for session in self.sessions])
-        observation = self._observe([runs[number] for number in np.flatnonzero(ended)])
-        if ended.any():
-            info["final_obs"], info["_final_obs"], info["_final_info"] = (
-                np.full(self.num_envs, None),
-                ended,
-                ended.copy(),
-            )
-            info["final_obs"][ended] = self._finals
-            info["final_info"] = _batched(
-                [run.frame.info if done else {} for run, done in zip(runs, ended, strict=True)]
-            )
-        return observation, self.export(reward), self.export(terminated), self.export(truncated), info
 
-    def _observe(self, finished: list[Run]) -> dict[str, Array]:
-        """Draw the envs and, behind them in the same batch, the last frames of the episodes that `finished`."""
-        self._snapshot = Snapshot(self._sensors, [session.run for session in self.sessions] + finished)
-        batch = {key: self.export(value) for key, value in self._snapshot.observations().items()}
-        self._finals = [{key: value[self.num_envs + n] for key, value in batch.items()} for n in range(len(finished))]
-        return {key: value[: self.num_envs] for key, value in batch.items()}
+    def _report_failures(self, step: Step, info: VectorInfo) -> None:
+        info["simulator_error"] = np.full(self.num_envs, None)
+        info["_simulator_error"] = np.zeros(self.num_envs, bool)
+        for env, error in step.failures.items():
+            warnings.warn(f"An episode was truncated. {error}", RuntimeWarning, stacklevel=3)
+            info["simulator_error"][env] = str(error)
+            info["_simulator_error"][env] = True
+
+    def _exported(self, step: Step) -> Observations:
+        return {key: self.export(batch) for key, batch in step.observations.items()}
+
+    def _rows(self, observations: Observations, rows: int | slice) -> Observations | Array:
+        if self.options.image_only:
+            return observations["image"][rows]
+        return {key: batch[rows] for key, batch in observations.items()}
 
     def export(self, array: Array) -> Array:
         """An array in the form that `output` asked for."""
         return self._torch.as_tensor(array, device=self.device) if self._torch else to_numpy(array)
 
-    def render(self) -> Any:
+    def render(self) -> tuple[np.ndarray, ...] | None:  # type: ignore[override]
         return tuple(to_numpy(self.layers.image).copy()) if self.render_mode else None
 
-    def close_extras(self, **_: Any) -> None:
-        self._sensors.renderer.close()
-        for session in self.sessions:
-            session.close()
-
-    @property
-    def capture(self) -> Capture:
-        self.sessions[0].run  # noqa: B018 (raises before the first reset)
-        return self._snapshot.capture
+    def close_extras(self, **_: object) -> None:
+        self.batch.close()
 
     @property
     def layers(self) -> Layers:
         """Each env's layers in its first camera, with the simulator's shading, on the renderer's device."""
-        return self.capture.layers[: self.num_envs]
+        return self.batch.capture.layers[: self.num_envs]
+
+    def get_attr(self, name: str) -> tuple:
+        """For each env, the attribute that a single env has under this name."""
+        if hasattr(self.member_type, name):
+            return tuple(getattr(member, name) for member in self.members)
+        if name in ("action_space", "observation_space"):
+            name = f"single_{name}"
+        return (getattr(self, name),) * self.num_envs
+
+    def set_attr(self, name: str, values: object) -> None:
+        """Set `prompt` or another standing option, to one value or to a list with one for each env."""
+        checks.choice("attribute to set", name, self._standing_options())
+        each = self._for_each_env(name, values)
+        for value in each:
+            self.options.check_reset_options({name: value})  # so that a bad one changes no env
+        for member, value in zip(self.members, each, strict=True):
+            setattr(member, name, value)
+
+    def call(self, name: str, *arguments: object, **keywords: object) -> tuple:
+        """For each env, its attribute of this name, or the result of its method."""
+        if name in ("reset", "step", "close"):
+            raise ValueError(f"Call {name}() on the vector env itself.")
+        if name == "render":
+            return self.render() or (None,) * self.num_envs
+        return tuple(value(*arguments, **keywords) if callable(value) else value for value in self.get_attr(name))
+
+    @classmethod
+    def _standing_options(cls) -> list[str]:
+        names = cls.options_type.reset_options
+        return [name for name in names if isinstance(getattr(cls.member_type, name, None), StandingOption)]
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in self._standing_options():
+            self.set_attr(name, value)
+        else:
+            super().__setattr__(name, value)
+
+    @property
+    def prompt(self) -> str | tuple[str, ...]:
+        """The one that all envs' next episodes have, or else each env's."""
+        prompts = self.get_attr("prompt")
+        return prompts[0] if len(set(prompts)) == 1 else prompts
+
+
+def shorter_horizon(horizon: int | None, max_episode_steps: int) -> int | None:
+    """The horizon of an env that was also given Gymnasium's limit, for which -1 means none."""
+    if max_episode_steps == -1:
+        return horizon
+    limit = checks.integer("max_episode_steps", max_episode_steps, 1)
+    return limit if horizon is None else min(checks.integer("horizon", horizon, 1), limit)

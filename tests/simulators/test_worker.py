@@ -8,10 +8,10 @@ import venv
 import numpy as np
 import psutil
 import pytest
+from dreamland.simulators.metadrive.simulator import STOCK_WORKER, find_python
 from helpers import assert_end, assert_same, drive, made_up_scenario, write_pickle
 
 from dreamland.envs import SimulatorError
-from dreamland.simulators.metadrive.simulator import STOCK_WORKER, find_python
 from dreamland.simulators.workers import watchdog
 from dreamland.simulators.workers.process import WorkerProcess
 from dreamland.world.semantics import SemanticClass as Kind

@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
+import shapely
 
 from dreamland.renderers.raster._kernels import layout as L
 from dreamland.renderers.scenery.library import model_library
 from dreamland.renderers.scenery.places import BRICK, FOLIAGE
+from dreamland.world import geometry
 from dreamland.world.scenery import Props, prop_rows
 
 _MODELS = {  # by MetaUrban's type: a kind of model, and its variant unless any will do. The rest are cabinets.
@@ -30,27 +33,59 @@ _UNSCALED = {"Tree": "tree", "Lamp_post": "lamp", "Traffic_sign": "notice"}  # o
 _BUSH_HEIGHT = 1.2  # m
 
 
-def _fitted(group: str, variant: int, box: Sequence[float], colour: Sequence[float]) -> np.ndarray:
-    library, (x, y, heading, length, width, height) = model_library(), box
+class Piece(NamedTuple):
+    """A piece of furniture, and its box in metres."""
+
+    name: str  # MetaUrban's type
+    x: float
+    y: float
+    heading: float
+    length: float
+    width: float
+    height: float
+
+    def footprint(self) -> shapely.Polygon:
+        centre = np.array([[self.x, self.y]])
+        return geometry.rectangles(centre, np.array([self.heading]), np.array([[self.length, self.width]]))[0]
+
+
+def _fitted(group: str, variant: int, piece: Piece, colour: Sequence[float]) -> np.ndarray:
+    """The row of a prop whose model is scaled to fill a piece's box, with its longer side along the box's."""
+    library = model_library()
     low, high = library.bounds[library.groups[group][variant]]
-    if (high[0] - low[0] > high[1] - low[1]) != (length > width) and length != width:
-        heading, length, width = heading + np.pi / 2, width, length
-    scale = np.array([length, width, height]) / (high - low * (1, 1, 0))
-    offset = complex(*((low + high) / 2 * scale)[:2]) * np.exp(1j * heading)
-    return prop_rows(variant, np.array([[x - offset.real, y - offset.imag]]), heading, scale, colour)
+    model_is_long = high[0] - low[0] > high[1] - low[1]
+    if model_is_long != (piece.length > piece.width) and piece.length != piece.width:
+        piece = piece._replace(heading=piece.heading + np.pi / 2, length=piece.width, width=piece.length)
+    scale = np.array([piece.length, piece.width, piece.height]) / (high - low * (1, 1, 0))
+    along, across, _ = (low + high) / 2 * scale  # from the model's origin to its middle
+    offset = along * geometry.directions(piece.heading) + across * geometry.directions(piece.heading + np.pi / 2)
+    return prop_rows(variant, np.array([[piece.x, piece.y]]) - offset, piece.heading, scale, colour)
 
 
-def furnish(furniture: Sequence[tuple[str, Sequence[float]]], rng: np.random.Generator) -> Props:
-    """From each thing's type, and its x, y, heading, length, width and height."""
-    groups, rows = model_library().groups, defaultdict(list)
-    for name, box in furniture:
-        if group := _UNSCALED.get(name):
-            variant = rng.integers(len(groups[group]))
-            rows[group].append(prop_rows(variant, np.array([box[:2]]), box[2], 0.8, rng.choice(FOLIAGE)))
-        if name in _MODELS or not group:
-            group, chosen = _MODELS.get(name, ("clutter", 1))
-            palette = FOLIAGE if group == "bush" else BRICK if name == "Building" else [rng.uniform(0.3, 0.9, 3)]
-            number = int(rng.integers(len(groups[group]))) if chosen is None else chosen
-            sized = (*box[:5], min(box[5], _BUSH_HEIGHT)) if group == "bush" else box
-            rows[group].append(_fitted(group, number, sized, rng.choice(palette)))
-    return {name: np.concatenate(own) for name, own in rows.items()}
+def _palette(piece: Piece, group: str, rng: np.random.Generator) -> Sequence:
+    if group == "bush":
+        return FOLIAGE
+    if piece.name == "Building":
+        return BRICK
+    return [rng.uniform(0.3, 0.9, 3)]
+
+
+def furnish(pieces: Sequence[Piece], rng: np.random.Generator) -> Props:
+    """The props that stand for these pieces. A tree gets both a bush in its box and a trunk and crown."""
+    groups = model_library().groups
+    rows = defaultdict(list)
+    for piece in pieces:
+        if piece.name in _UNSCALED:
+            group = _UNSCALED[piece.name]
+            variant = int(rng.integers(len(groups[group])))
+            foot = np.array([[piece.x, piece.y]])
+            rows[group].append(prop_rows(variant, foot, piece.heading, 0.8, rng.choice(FOLIAGE)))
+            if piece.name not in _MODELS:
+                continue
+        group, chosen = _MODELS.get(piece.name, ("clutter", 1))
+        palette = _palette(piece, group, rng)
+        variant = int(rng.integers(len(groups[group]))) if chosen is None else chosen
+        if group == "bush":
+            piece = piece._replace(height=min(piece.height, _BUSH_HEIGHT))
+        rows[group].append(_fitted(group, variant, piece, rng.choice(palette)))
+    return {group: np.concatenate(own) for group, own in rows.items()}

@@ -97,7 +97,7 @@ class Robot:
             bullet.changeDynamics(self._body, wheel, lateralFriction=1.5, **self._on)
         self.pose, self.speed, self.turn = (x, y, heading), 0.0, 0.0
 
-    def show(self, people: np.ndarray) -> None:
+    def place_people(self, people: np.ndarray) -> None:
         """Put solid bodies at points (N, 2), the nearest first."""
         points = [(x, y, 0.85) for x, y in people[:_NEAREST_PEOPLE].tolist()]
         self._people += [self._fixed(self._person, 0.05) for _ in points[len(self._people) :]]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dreamland.cities.space import field as F
+from dreamland.cities.space import field
 from dreamland.cities.space.trips import ROBOT_RADIUS
 from dreamland.core import checks
 from dreamland.simulators.robot.arena import Arena
@@ -81,7 +81,9 @@ class Crowd:
         orca.set_agent_velocity(self._robot, velocity)
         orca.do_step()
         moved = self.positions + DT * np.array([orca.get_agent_velocity(n).to_tuple() for n in range(len(way))])
-        F.push_out(self._field, moved, PERSON_RADIUS)  # ORCA's own obstacles take too long to set up for each episode
+        field.push_out(
+            self._field, moved, PERSON_RADIUS
+        )  # ORCA's own obstacles take too long to set up for each episode
         self._velocities, self.positions = (moved - self.positions) / DT, moved
         facing = geometry.directions(self._headings) + 0.5 * self._velocities
         self._headings = geometry.headings(facing)

@@ -3,29 +3,19 @@
 import contextlib
 import os
 import pickle
-import shutil
 import subprocess
-import sys
 import tempfile
 import weakref
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 from dreamland.core.errors import SimulatorError
-from dreamland.core.outputs import PathLike
 from dreamland.simulators.workers.standalone import wire
 from dreamland.simulators.workers.watchdog import Watchdog
 
+_LAUNCHER = Path(wire.__file__).with_name("launch.py")
 _LOG_TAIL = 2000  # bytes of a dead worker's output that its error shows
-
-
-def find_interpreter(python: PathLike | None, variable: str, advice: str) -> str:
-    """The one given, or the variable's, or this one."""
-    name = os.fspath(python or os.environ.get(variable) or sys.executable)
-    found = shutil.which(Path(name).expanduser() if name.startswith("~") else name)
-    if found is None:
-        raise FileNotFoundError(f"There is no Python interpreter at {name!r}. {advice}")
-    return str(Path(found).absolute())
 
 
 def _stop(process: subprocess.Popen, log: IO[bytes], owner: int) -> None:
@@ -38,71 +28,97 @@ def _stop(process: subprocess.Popen, log: IO[bytes], owner: int) -> None:
             file.close()  # type: ignore[union-attr]
 
 
+class UnknownSetting(ValueError):
+    """A worker's simulator has no setting of this name."""
+
+    def __init__(self, name: str, valid_names: list[str]) -> None:
+        super().__init__(name, valid_names)
+        self.name = name
+        self.valid_names = valid_names
+
+
 class WorkerProcess:
-    """Runs a worker's script as a plain subprocess, which works in notebooks, daemons and unguarded scripts."""
+    """Serves a script's `Worker` from a plain subprocess, which works in notebooks, daemons and unguarded scripts.
+
+    Args:
+        script: the file that defines the class.
+        python: the interpreter to run it in.
+        poll: for a worker that has a core to itself; see `wire.Waiter`.
+    """
 
     def __init__(self, script: Path, python: str, poll: bool = False) -> None:
-        """`poll` is for a worker that has a core to itself: see `wire.Waiter`."""
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        command = [python, str(_LAUNCHER), str(script)]
+        if poll:
+            command.append("--poll")
         one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-        search_path = os.pathsep.join(filter(None, [str(Path(wire.__file__).parent), os.environ.get("PYTHONPATH")]))
-        self._watchdog = Watchdog(
-            [python, str(script), *["--poll"] * poll],
+        start = partial(
+            subprocess.Popen,
+            command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            env={**os.environ, **one_thread, "PYTHONHASHSEED": "0", "PYTHONSAFEPATH": "", "PYTHONPATH": search_path},
+            env={**os.environ, **one_thread, "PYTHONHASHSEED": "0", "PYTHONSAFEPATH": ""},
             start_new_session=True,  # Ctrl-C is for the user's process, which then closes the pipe
         )
+        self._watchdog = Watchdog(start)
         self._process = self._watchdog.process
         assert self._process.stdout
         self._replies = wire.Waiter(self._process.stdout, poll)
+        self._unanswered: str | None = None  # the method whose reply is still to come
         self.pid = self._process.pid
         self.close = weakref.finalize(self, _stop, self._process, self._log, os.getpid())
-        self._waiting, self._method = False, ""
 
     @property
     def ready(self) -> bool:
         """False if it has died, or if a request was interrupted before its reply."""
-        return self.close.alive and not self._waiting and self._process.poll() is None
+        return self.close.alive and self._unanswered is None and self._process.poll() is None
 
-    def send(self, method: str, *arguments: Any) -> None:
+    def send(self, method: str, *arguments: object, **keywords: object) -> None:
+        """Ask for a call of the worker's method. `receive` gives the result."""
         assert self._process.stdin
-        if self._waiting or not self.close.alive:
+        if self._unanswered is not None or not self.close.alive:
             raise SimulatorError("The simulator was stopped or interrupted. Call reset() to start it again.")
-        request = wire.encode((method, arguments))
-        self._waiting, self._method = True, method
+        request = wire.encode((method, arguments, keywords))
+        self._unanswered = method
         with self._watchdog.awaiting(method), contextlib.suppress(OSError):  # if it has died, `receive` says so
             self._process.stdin.write(request)
             self._process.stdin.flush()
 
     def receive(self) -> Any:
+        """The result of the call that was sent. After any error, the worker is stopped.
+
+        Raises:
+            ValueError: the worker refused the user's input. `UnknownSetting` is one such.
+            ModuleNotFoundError: its interpreter cannot import the simulator.
+            SimulatorError: it failed, died or hung.
+        """
+        assert self._unanswered is not None
         try:
-            with self._watchdog.awaiting(self._method):
+            with self._watchdog.awaiting(self._unanswered):
                 status, value = self._replies.read()
         except (EOFError, pickle.UnpicklingError):
-            self._process.kill()
-            self._log.seek(max(self._log.seek(0, os.SEEK_END) - _LOG_TAIL, 0))
             status = wire.FAILED
-            cause = self._watchdog.verdict or f"Its process ended with status {self._process.wait()}."
-            value = f"{cause} The next reset starts another.\n{self._log.read().decode(errors='replace')}"
-        self._waiting = False
+            value = self._cause_of_death()
+        self._unanswered = None
         if status == wire.OK:
             return value
         self.close()
-        raise ValueError(value) if status == wire.REFUSED else SimulatorError(f"The simulator failed. {value}")
+        if status == wire.REFUSED:
+            raise ValueError(value)
+        if status == wire.UNKNOWN_OPTION:
+            raise UnknownSetting(*value)
+        if status == wire.MISSING:
+            raise ModuleNotFoundError(value)
+        raise SimulatorError(f"The simulator failed. {value}")
 
-    def call(self, method: str, *arguments: Any) -> Any:
-        self.send(method, *arguments)
+    def _cause_of_death(self) -> str:
+        self._process.kill()
+        cause = self._watchdog.verdict or f"Its process ended with status {self._process.wait()}."
+        size = self._log.seek(0, os.SEEK_END)
+        self._log.seek(max(size - _LOG_TAIL, 0))
+        return f"{cause} The next reset starts another.\n{self._log.read().decode(errors='replace')}"
+
+    def call(self, method: str, *arguments: object, **keywords: object) -> Any:
+        self.send(method, *arguments, **keywords)
         return self.receive()
-
-
-def open_simulator(worker: WorkerProcess, arguments: tuple, python: str, name: str, advice: str) -> dict[str, Any]:
-    """Have a worker make its env. If its interpreter lacks the simulator, say how to get it."""
-    try:
-        return worker.call("open", *arguments)
-    except (ValueError, SimulatorError) as error:
-        if "No module named 'numpy'" not in str(error) and not str(error).startswith(wire.MISSING):
-            raise
-        cause = str(error).removeprefix(wire.MISSING).strip().splitlines()[-1]
-        raise ModuleNotFoundError(f"{python} cannot import {name} ({cause}). {advice}") from None

@@ -3,68 +3,98 @@
 import subprocess
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any
 
 import psutil
 
 _TICK = 0.25  # s. Ticks are counted, so that a suspended machine or job does not look like a hang.
-_IDLE, _IDLE_TO_OPEN = 5.0, 120.0  # s without using or wanting the CPU; imports may wait on a network disk
-_BUSY_STEP, _BUSY_OTHERWISE = 5.0, 300.0  # s of CPU time
+_IDLE = 5.0  # s without using or wanting the CPU
+_IDLE_TO_OPEN = 120.0  # likewise; imports may wait on a network disk
+_BUSY_STEP = 5.0  # s of CPU time
+_BUSY_OTHERWISE = 300.0
 _WORKING = (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
 
 
-def _activity(pid: int) -> tuple[float, bool]:
-    """The CPU time of a process and of its children, in case it is a wrapper; and whether any of them wants more."""
-    family = [worker := psutil.Process(pid), *worker.children(recursive=True)]
-    return sum(sum(member.cpu_times()[:4]) for member in family), any(m.status() in _WORKING for m in family)
+def _family(pid: int) -> list[psutil.Process]:
+    """A process and its children, in case it is a wrapper."""
+    worker = psutil.Process(pid)
+    return [worker, *worker.children(recursive=True)]
+
+
+def _cpu_seconds(process: psutil.Process) -> float:
+    times = process.cpu_times()
+    return times.user + times.system + times.children_user + times.children_system
+
+
+class _Wait:
+    """What a process has done while its owner waited for one method."""
+
+    def __init__(self, method: str) -> None:
+        self._method = method
+        self._first_used: float | None = None  # s of CPU time, at the first tick
+        self._last_used = 0.0
+        self._idle = 0.0  # s
+
+    def verdict(self, pid: int) -> str | None:
+        """Call it at each tick. It says why the process counts as hung, if it does."""
+        family = _family(pid)
+        used = sum(map(_cpu_seconds, family))
+        if self._first_used is None:
+            self._first_used = used
+        is_working = used > self._last_used + _TICK / 10 or any(member.status() in _WORKING for member in family)
+        self._idle = 0.0 if is_working else self._idle + _TICK
+        self._last_used = used
+        busy = used - self._first_used
+        if busy > (_BUSY_STEP if self._method == "step" else _BUSY_OTHERWISE):
+            return f"It hung in `{self._method}`, and was killed when it had worked for {busy:.0f} s."
+        if self._idle >= (_IDLE_TO_OPEN if self._method == "open" else _IDLE):
+            return f"It hung in `{self._method}`, and was killed when it had done nothing for {self._idle:.0f} s."
+        return None
 
 
 class Watchdog:
-    """Starts a process with `Popen`'s arguments, and kills it if it hangs while its owner is `awaiting` it.
+    """Starts a process by calling `start`, and kills it if it hangs while its owner is `awaiting` it.
 
     Attributes:
         verdict: why it was killed, if it was.
     """
 
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        self._method, self._waits, self.verdict = "", 0, ""
+    def __init__(self, start: Callable[[], subprocess.Popen]) -> None:
+        self.verdict = ""
+        self._wait: _Wait | None = None
         started: Future[subprocess.Popen] = Future()
-        threading.Thread(None, self._watch, "dreamland-watchdog", (started, arguments, options), daemon=True).start()
+        threading.Thread(target=self._watch, args=(start, started), name="dreamland-watchdog", daemon=True).start()
         self.process = started.result()
 
     def awaiting(self, method: str) -> "Watchdog":
-        self._method = method
-        self._waits += 1
+        """A context in which the owner waits for the worker's method."""
+        self._wait = _Wait(method)
         return self
 
     def __enter__(self) -> None: ...
 
     def __exit__(self, *_: object) -> None:
-        self._method = ""
+        self._wait = None
 
-    def _watch(self, started: Future, arguments: tuple, options: dict[str, Any]) -> None:
+    def _watch(self, start: Callable[[], subprocess.Popen], started: Future) -> None:
         # Linux ends a worker with the thread that started it, so that has to be this one, which outlives it.
         try:
-            process = subprocess.Popen(*arguments, **options)
+            process = start()
         except BaseException as error:
             started.set_exception(error)
             return
         started.set_result(process)
-        seen, first, last, idle = 0, None, 0.0, 0.0
+        seen = None
         while process.returncode is None:
             time.sleep(_TICK)
-            if not (method := self._method) or seen != self._waits:
-                seen, first, idle = self._waits, None, 0.0
+            wait = self._wait
+            if wait is None or wait is not seen:  # most waits end within a tick, and cost no look at the process
+                seen = wait
                 continue
             with suppress(psutil.Error):
-                used, working = _activity(process.pid)
-                first = used if first is None else first
-                idle, last = 0.0 if working or used > last + _TICK / 10 else idle + _TICK, used
-                busy = used - first > (_BUSY_STEP if method == "step" else _BUSY_OTHERWISE)
-                if busy or idle >= (_IDLE_TO_OPEN if method == "open" else _IDLE):
-                    how = f"had worked for {used - first:.0f} s" if busy else f"had done nothing for {idle:.0f} s"
-                    self.verdict = f"It hung in `{method}`, and was killed when it {how}."
-                    for member in [*psutil.Process(process.pid).children(recursive=True), process]:
+                if verdict := wait.verdict(process.pid):
+                    self.verdict = verdict
+                    for member in reversed(_family(process.pid)):
                         member.kill()

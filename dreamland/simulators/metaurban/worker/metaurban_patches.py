@@ -37,7 +37,7 @@ FURNITURE = {
 def import_metaurban() -> None:
     """It imports torch and Stable-Baselines3 only to seed them."""
 
-    def nothing(*_: Any) -> None:
+    def nothing(*_: object) -> None:
         return None
 
     torch = sys.modules["torch"] = types.ModuleType("torch")
@@ -96,7 +96,8 @@ def _order_the_walkers() -> None:
         self._traffic_humanoids = []  # it would go on moving the last episode's, which are destroyed
         before_reset(self)
 
-    bind.demo, Walkers.before_reset = lambda *arguments: dict(sorted(plan(*arguments).items())), forget
+    bind.demo = lambda *arguments: dict(sorted(plan(*arguments).items()))
+    Walkers.before_reset = forget
 
 
 def _renew_the_world() -> None:

@@ -1,4 +1,4 @@
-"""The MetaUrban worker: physics only, with no window and no assets. Run as a script by `dreamland.envs`."""
+"""The MetaUrban worker: physics only, with no window and no assets."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import metadrive_reports
 import metaurban_patches
 import numpy as np
 from settings import FIXED, MOTION, check, levels, motion_start
-from wire import MISSING, Refusal, plain, serve
+from wire import MissingSimulator, Refusal, plain
 
 # MetaUrban reads these, but has no default for them, or one that opens a window.
 _COMMON = {"object_density": 0.4, "walk_on_all_regions": True, "agent_type": "coco", "training": True}
@@ -27,7 +27,24 @@ _WALKERS = {  # by MetaUrban's class: the name of a SemanticClass, and the lengt
     "ErobotPedestrian": ("ROBOT", 0.7, 0.7, 1.5),
     "EdogPedestrian": ("ROBOT", 1.0, 0.5, 0.6),
 }
-_SHORTEST_ROUTE, _RETRY_STRIDE = 5.0, 1_000_003  # m; in scenario numbers
+_SHORTEST_ROUTE = 5.0  # m
+_RETRY_STRIDE = 1_000_003  # in scenario numbers
+
+
+def _class_and_size(thing: Any) -> tuple[str, float, float, float]:
+    """The name of a thing's SemanticClass, and its length, width and height."""
+    name = type(thing).__name__
+    if name in _WALKERS:
+        return _WALKERS[name]
+    if "Cone" in name or "Warning" in name:
+        kind = "TRAFFIC_CONE"
+    elif "Barrier" in name:
+        kind = "BARRIER"
+    elif "delivery_robot" in type(thing).__module__:
+        kind = "ROBOT"
+    else:
+        kind = "TRUCK" if name == "XLVehicle" else "CAR"
+    return kind, thing.LENGTH, thing.WIDTH, thing.HEIGHT
 
 
 class Worker:
@@ -35,8 +52,9 @@ class Worker:
         try:
             metaurban_patches.import_metaurban()
         except ImportError as error:
-            hint = "; on a headless machine, use opencv-python-headless there" * ("libGL" in str(error))
-            raise Refusal(f"{MISSING} {error}{hint}") from error
+            if "libGL" not in str(error):
+                raise
+            raise MissingSimulator(f"{error}; on a headless machine, use opencv-python-headless there") from error
         metaurban_patches.apply()
 
     def open(self, settings: dict, social: bool, lidar: bool, route: bool, classes: dict[str, int]) -> dict:
@@ -54,9 +72,12 @@ class Worker:
         except (AssertionError, KeyError, TypeError, ValueError) as error:
             raise Refusal(f"MetaUrban refused the settings {settings}: {error!r}") from error
         env.lazy_init()
+        self._social = social
         self._observer, self._lidar, self._classes = LidarStateObservation(env.config), lidar, classes
-        self._motion = slice(first := motion_start(env.config), first + MOTION)
-        state, self._kept = self._observer.state_obs.observation_space.shape[0], slice(None) if route else self._motion
+        first = motion_start(env.config)
+        self._motion = slice(first, first + MOTION)
+        self._kept = slice(None) if route else self._motion
+        state = self._observer.state_obs.observation_space.shape[0]
         self._dt = env.config["physics_world_step_size"] * env.config["decision_repeat"]
         sizes = {"state": len(range(state)[self._kept]), "lidar": self._observer.observation_space.shape[0] - state}
         return {**sizes, **levels(env.config), "dt": self._dt, "corridor": env.config["max_lateral_dist"]}
@@ -70,7 +91,7 @@ class Worker:
             info = env.reset(seed=seed)[1]
             if env.agent.navigation.reference_trajectory.length >= _SHORTEST_ROUTE:
                 self._known: dict[str, tuple] = {}
-                return self._map(), self._frame(0.0, False, False, info)
+                return self._map(), self._report(0.0, False, False, info)
         raise Refusal("MetaUrban finds no route with these settings. Lower object_density.")
 
     def _map(self) -> dict:
@@ -99,20 +120,36 @@ class Worker:
         }
 
     def step(self, action: Any) -> tuple:
-        return self._frame(*self._env.step(action)[1:])
+        _, reward, terminated, truncated, info = self._env.step(action)
+        return self._report(reward, terminated, truncated, info)
 
     def _row(self, thing: Any) -> tuple:
         """As `dreamland.world.actors` lays them out. Walkers report no speed, so all speeds come from positions."""
-        name, (x, y) = type(thing).__name__, thing.position
-        kind = "ROBOT" if "delivery_robot" in type(thing).__module__ else "TRUCK" if name == "XLVehicle" else "CAR"
-        kind = "TRAFFIC_CONE" if "Cone" in name or "Warning" in name else "BARRIER" if "Barrier" in name else kind
-        kind, length, width, height = _WALKERS.get(name) or (kind, thing.LENGTH, thing.WIDTH, thing.HEIGHT)
+        x, y = thing.position
+        kind, length, width, height = _class_and_size(thing)
         number, *before = self._known.get(thing.name, (len(self._known) + 1, x, y))
         self._known[thing.name] = number, x, y
         speed = math.dist(before, (x, y)) / self._dt
         return number, self._classes[kind], x, y, height / 2, thing.heading_theta, length, width, height, speed, 0
 
-    def _frame(self, reward: float, terminated: bool, truncated: bool, info: dict) -> tuple:
+    def _reward_terms(self, reward: float, info: dict) -> dict[str, float]:
+        """MetaUrban adds up the first five, unless an arrival, a crash or a floor at zero replaces their sum."""
+        ego = self._env.agent
+        config = self._env.config
+        gained = ego.navigation.current_longitude - ego.navigation.last_longitude
+        speed_weight = 0.0 if self._social else config.get("speed_reward", 0.0)
+        terms = {
+            "reward_progress": config["driving_reward"] * gained,
+            "reward_speed": speed_weight * ego.speed_km_h / ego.max_speed_km_h,
+            "reward_lateral": info["step_reward_lateral"],
+            "reward_heading": info["step_reward_heading"],
+            "reward_steering": info["step_reward_action_smooth"] + info["steering_reward"],
+        }
+        if math.isclose(sum(terms.values()), reward, abs_tol=1e-6):
+            return {**{name: float(value) for name, value in terms.items()}, "reward_outcome": 0.0}
+        return {**dict.fromkeys(terms, 0.0), "reward_outcome": reward}
+
+    def _report(self, reward: float, terminated: bool, truncated: bool, info: dict) -> tuple:
         ego, engine = self._env.agent, self._env.engine
         fixed = engine.asset_manager.spawned_objects
         others = [thing for name, thing in engine.get_objects().items() if thing is not ego and name not in fixed]
@@ -123,8 +160,5 @@ class Worker:
         state[self._motion][:4] = np.clip([ego.speed_km_h / ego.max_speed_km_h, *(signed + 1) / 2], 0, 1)
         lidar = np.array(self._observer.lidar_observe(ego), np.float32) if self._lidar else None
         kept = {key: plain(value) for key, value in info.items() if key in _INFO}
+        kept.update(self._reward_terms(float(reward), info))
         return table, state[self._kept], lidar, float(reward), bool(terminated), bool(truncated), kept
-
-
-if __name__ == "__main__":
-    serve(Worker)

@@ -1,0 +1,166 @@
+"""N envs as arrays. Seeding, stepping and auto-reset are here, for the vector env and for the single one alike."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import NamedTuple
+
+import numpy as np
+from gymnasium.vector import AutoresetMode
+
+from dreamland.core import checks
+from dreamland.core.errors import SimulatorError
+from dreamland.envs.episodes import Episodes, ResetOptions
+from dreamland.envs.options import Options
+from dreamland.envs.sensors import Capture, Sensors, Snapshot
+from dreamland.renderers.scenery.stage import Stage
+from dreamland.simulators.protocol import Outcomes
+from dreamland.simulators.workers.process import UnknownSetting
+from dreamland.world.layers import Array
+
+Observations = dict[str, Array]
+
+
+class Endings(NamedTuple):
+    """The episodes that ended in a step which also began their successors."""
+
+    envs: np.ndarray  # (K,)
+    info: np.ndarray  # (N,); the rows of `envs` count
+    scenarios: np.ndarray  # (N,), likewise
+
+
+class Step(NamedTuple):
+    """What a reset or a step gives. The observations have N rows, and then the last one of each of the K endings."""
+
+    observations: Observations
+    outcomes: Outcomes
+    failures: dict[int, SimulatorError]
+    endings: Endings | None = None
+
+
+def normal_seed(seed: object) -> int | None:
+    """Any integer, as one that Gymnasium takes."""
+    if seed is None:
+        return None
+    number = checks.integer("seed", seed)
+    return number if number >= 0 else number % 2**64
+
+
+class Batch:
+    """Steps every env in one call of the simulator, and draws them in one of the renderer.
+
+    Args:
+        options: what the envs share.
+        count: the number of envs.
+        autoreset: when an env whose episode has ended starts its next.
+        prefetch: let the simulator build next episodes in the background.
+        keeps_frames: as in `Episodes`.
+
+    Attributes:
+        ended: (N,) whether each env's episode is over.
+    """
+
+    def __init__(
+        self, options: Options, count: int, *, autoreset: AutoresetMode, prefetch: bool, keeps_frames: bool
+    ) -> None:
+        self.options = options
+        self.scenario_numbers = options.pool.numbers
+        self.sensors = Sensors(options)
+        try:
+            self.simulator = options.start_simulator(count, prefetch)
+        except UnknownSetting as error:
+            raise options.unknown(error.name, error.valid_names) from None
+        self.episodes = Episodes(options, self.simulator, count, keeps_frames)
+        self.ended = np.zeros(count, bool)
+        self._all = range(count)
+        self._autoreset = autoreset
+        self._has_pixels = options.has_pixels
+        self._capture: Capture | None = None
+
+    def reset(self, envs: Sequence[int], options: Sequence[ResetOptions]) -> Step:
+        """Begin an episode in each of `envs`, with options that `Episodes.check_options` has passed."""
+        self._capture = None
+        self.episodes.start(envs, options)
+        self.ended[envs] = False
+        self.episodes.check_under_way()
+        return self.observe()
+
+    def observe(self) -> Step:
+        """How the envs stand, without stepping them."""
+        self._capture = None
+        outcomes = self.simulator.outcomes()
+        return Step(self._observations(outcomes), outcomes, failures={})
+
+    def step(self, actions: np.ndarray) -> Step:
+        """Apply checked actions (N, ...)."""
+        self.episodes.check_under_way()
+        self._capture = None
+        restarting = self.ended if self._autoreset == AutoresetMode.NEXT_STEP else np.zeros_like(self.ended)
+        moving = ~restarting
+        failures = self.simulator.step(actions, moving)
+        if self.episodes.keeps_frames:
+            self.episodes.note_frames([env for env in moving.nonzero()[0].tolist() if env not in failures])
+        if restarting.any():
+            self.episodes.start(restarting.nonzero()[0].tolist())
+        outcomes = self.simulator.outcomes()
+        self.ended = outcomes.terminated | outcomes.truncated
+        if self._autoreset == AutoresetMode.SAME_STEP and self.ended.any():
+            return self._restart_now(outcomes, failures)
+        return Step(self._observations(outcomes), outcomes, failures)
+
+    def _restart_now(self, last: Outcomes, failures: dict[int, SimulatorError]) -> Step:
+        """Begin the ended envs' next episodes. Their last frames are drawn in the same batch as all others."""
+        ended = self.ended.nonzero()[0]
+        envs = ended.tolist()
+        endings = Endings(ended, last.info, self.episodes.scenarios.copy())
+        last_stages = [self.episodes.stage(env) for env in envs] if self._has_pixels else []  # held until drawn
+        last_snapshot = self._snapshot_of(envs, last_stages) if self._has_pixels else None
+        self.episodes.start(envs)
+        self.ended[:] = False
+        now = self.simulator.outcomes()
+        if last_snapshot is not None:
+            self._capture = self.sensors.draw(self._snapshot().joined(last_snapshot))
+        observations = self._observations(now)
+        for key, array in _measured_channels(last).items():
+            observations[key] = np.concatenate([observations[key], array[ended]])
+        outcomes = now._replace(reward=last.reward, terminated=last.terminated, truncated=last.truncated)
+        return Step(observations, outcomes, failures, endings)
+
+    def _snapshot(self) -> Snapshot:
+        episodes = self.episodes
+        actors = self.simulator.actors(self._all)
+        return Snapshot(episodes.stage_ids(), actors, episodes.prompts.copy(), episodes.seeds.copy())
+
+    def _snapshot_of(self, envs: list[int], stages: list[Stage]) -> Snapshot:
+        return Snapshot(
+            stage_ids=np.array([stage.id for stage in stages]),
+            actors=self.simulator.actors(envs),
+            prompts=[self.episodes.prompts[env] for env in envs],
+            seeds=[self.episodes.seeds[env] for env in envs],
+        )
+
+    @property
+    def capture(self) -> Capture:
+        """The current frames. They are drawn when first asked for."""
+        self.episodes.check_under_way()
+        if self._capture is None:
+            self._capture = self.sensors.draw(self._snapshot())
+        return self._capture
+
+    def _observations(self, outcomes: Outcomes) -> Observations:
+        observations: Observations = _measured_channels(outcomes)
+        if self._has_pixels:
+            observations |= self.sensors.pixel_channels(self.capture)
+        return observations
+
+    def close(self) -> None:
+        with ExitStack() as stack:
+            stack.callback(self.sensors.close)
+            stack.callback(self.simulator.close)
+            self.episodes.close()
+
+
+def _measured_channels(outcomes: Outcomes) -> dict[str, np.ndarray]:
+    """Those that the simulator gives, and that need no drawing."""
+    if outcomes.lidar is None:
+        return {"state": outcomes.state}
+    return {"state": outcomes.state, "lidar": outcomes.lidar}

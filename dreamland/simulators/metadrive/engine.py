@@ -1,0 +1,129 @@
+"""MetaDrive, in a worker process."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from dreamland.core.errors import SimulatorError
+from dreamland.core.outputs import PathLike
+from dreamland.simulators.adapter import Report
+from dreamland.simulators.metadrive.scenes import procedural_scene
+from dreamland.simulators.metadrive.settings import check_ranges
+from dreamland.simulators.metadrive.situation import Course, DriveSituation
+from dreamland.simulators.protocol import COMMON_INFO, EpisodeRequest
+from dreamland.simulators.recordings.recording import Recording
+from dreamland.simulators.workers.client import WorkerClient, WorkerProgram, read_report
+from dreamland.world.scene import Scene
+
+PYTHON_VARIABLE = "DREAMLAND_METADRIVE_PYTHON"
+METADRIVE = WorkerProgram(
+    name="MetaDrive",
+    script=Path(__file__).with_name("worker") / "metadrive_worker.py",
+    python_variable=PYTHON_VARIABLE,
+    how_to_get_it=f"""MetaDrive 0.4.3 installs on Python 3.11 or earlier. Give it an interpreter of its own:
+    python3.11 -m venv metadrive-env && metadrive-env/bin/pip install metadrive-simulator==0.4.3
+and pass python="metadrive-env/bin/python", or set {PYTHON_VARIABLE} to that.""",
+)
+STOCK_WORKER = METADRIVE.script.with_name("stock_metadrive_worker.py")
+
+_INFO = COMMON_INFO | {
+    "out_of_road": bool,
+    "max_step": bool,
+    "crash_vehicle": bool,
+    "crash_object": bool,
+    "crash_building": bool,
+    "crash_human": bool,
+    "crash_sidewalk": bool,
+    "velocity": float,  # m/s
+    "steering": float,
+    "acceleration": float,  # the throttle
+    "step_reward": float,
+    "step_energy": float,
+    "episode_energy": float,
+    "overtake_vehicle_num": float,
+    "navigation_command": str,
+}
+PROCEDURAL_INFO = _INFO | {"hazard": bool}
+RECORDED_INFO = _INFO | {
+    "lateral_dist": float,  # m from the logged path
+    "track_length": float,  # m
+    "replay_done": bool,
+}
+
+
+class MetaDriveEngine(WorkerClient):
+    """An `Engine` of procedural roads, or of recorded drives.
+
+    Args:
+        settings: MetaDrive's, and `hazard`.
+        files: the recorded drives, by their scenario numbers.
+        lidar: whether reports have it.
+        route_in_state: whether the state has more than the ego's motion.
+        python: the interpreter that has MetaDrive.
+        poll: whether the worker has a core to itself.
+    """
+
+    def __init__(
+        self,
+        settings: Mapping[str, object],
+        *,
+        files: Sequence[Path] | None = None,
+        lidar: bool = False,
+        route_in_state: bool = True,
+        python: PathLike | None = None,
+        poll: bool = False,
+    ) -> None:
+        check_ranges(dict(settings))
+        opening = {"settings": dict(settings), "recorded": files is not None, "lidar": lidar, "route": route_in_state}
+        super().__init__(METADRIVE, python, poll, opening)
+        self.spec = self._make_spec(PROCEDURAL_INFO if files is None else RECORDED_INFO, expert="driving")
+        self._files = files
+        self._recording: Recording | None = None
+        self._steps = 0
+
+    def reset(self, request: EpisodeRequest) -> Scene:
+        self._recording = None if self._files is None else Recording(self._files[request.scenario])
+        self._steps = 0
+        self._restart_if_stopped()
+        if self._recording is None:
+            self._reset_procedural(request)
+        else:
+            self._reset_recorded(self._recording, request.seed)
+        self._earlier_report = self.report
+        return self._course.scene
+
+    def _reset_procedural(self, request: EpisodeRequest) -> None:
+        road_map, message = self.worker.call("reset_procedural", request.scenario, request.seed)
+        self._course = Course(procedural_scene(road_map), self.spec.dt, road_map=road_map)
+        self.report = self._read(message)
+
+    def _reset_recorded(self, recording: Recording, seed: int) -> None:
+        self.worker.send("reset_recorded", recording.data, recording.tracks, seed)
+        # The scene is built while the worker builds its own map.
+        self._course = Course(recording.scene(), self.spec.dt, schedule=recording.schedule)
+        try:
+            self.report = self._read(self.worker.receive())
+        except SimulatorError as error:
+            raise SimulatorError(f"MetaDrive cannot run {recording.path}. {error}") from None
+
+    def finish_step(self) -> None:
+        message = self.worker.receive()
+        self._steps += 1
+        self._earlier_report = self.report
+        self.report = self._read(message)
+
+    def _read(self, message: tuple) -> Report:
+        report = read_report(message)
+        report.info.setdefault("is_success", report.info["arrive_dest"])
+        report.info.setdefault("hazard", False)
+        if self._recording is None:
+            return report
+        return report._replace(actors=np.concatenate([report.actors, self._recording.lights(self._steps)]))
+
+    def situation(self) -> DriveSituation:
+        return DriveSituation(self._course, self._steps, now=self.report, before=self._earlier_report)
+
+    def roll_out(self, trials: Sequence[tuple[float, tuple[float, float]]], steps: int) -> np.ndarray:
+        """The car's x, y and heading (trials, steps + 1, 3) for each starting speed and held action."""
+        return self.worker.call("roll_out", list(trials), steps)
