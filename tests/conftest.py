@@ -12,7 +12,7 @@ import pytest
 from hypothesis import settings
 
 import dreamland  # noqa: F401
-from dreamland.simulators.metadrive.simulator import PYTHON_VARIABLE
+from dreamland.simulators.metadrive.engine import PYTHON_VARIABLE
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

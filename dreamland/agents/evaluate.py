@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 from tqdm import tqdm
 
-from dreamland.agents.expert import expert_action, in_action_space
+from dreamland.agents.expert import expert_action
 from dreamland.core import checks
 from dreamland.core.outputs import video_writer, write_json
 from dreamland.envs import CityNavEnv, DriveEnv, env_ids
@@ -32,7 +32,7 @@ def _straight(env: Any) -> np.ndarray:
     angle = geometry.bearing((*ego.position[:2], ego.heading), env.scene.route[-1])
     if not isinstance(env, CityNavEnv):
         return np.array([angle, _STRAIGHT[1]])
-    return np.array([2 * angle, max(1 - abs(angle) / 0.6, 0.5 * (env.session.options.robot == "car"))])  # type: ignore[attr-defined]
+    return np.array([2 * angle, max(1 - abs(angle) / 0.6, 0.5 * (env.options.robot == "car"))])  # type: ignore[attr-defined]
 
 
 def _policy(name: str, env: gym.Env) -> Policy:
@@ -44,7 +44,7 @@ def _policy(name: str, env: gym.Env) -> Policy:
     return {
         "expert": lambda _: expert_action(env),
         "random": lambda _: env.action_space.sample(),
-        "straight": lambda _: in_action_space(_straight(env.unwrapped), env.get_wrapper_attr("session").run),
+        "straight": lambda _: env.get_wrapper_attr("simulator").spec.actions.encode(_straight(env.unwrapped)),
     }[name]
 
 
@@ -103,7 +103,7 @@ def evaluate(
     options = {**trained, **({} if "start_seed" in options else {"split": "test"}), **options}
     rows = []
     with gym.make(env_id, **options) as env:
-        act, scenarios = _policy(policy, env), env.get_wrapper_attr("session").options.pool.numbers
+        act, scenarios = _policy(policy, env), env.get_wrapper_attr("scenario_numbers")
         for number in tqdm(range(episodes), "Driving", unit="episode", mininterval=2):
             rows.append(_drive(env, act, seed + number, scenarios[number % len(scenarios)], blank))
             if number < videos:

@@ -20,7 +20,7 @@ checks.require("tensorboard", "rl")
 from stable_baselines3 import SAC  # noqa: E402
 from stable_baselines3.common.callbacks import BaseCallback  # noqa: E402
 from stable_baselines3.common.logger import configure  # noqa: E402
-from stable_baselines3.common.vec_env import VecEnvWrapper, VecMonitor  # noqa: E402
+from stable_baselines3.common.vec_env import VecEnvWrapper  # noqa: E402
 
 _REWARD_SCALE = 0.1  # brings returns near 1, so that the value's loss does not swamp the shared CNN
 _CURVE_COLUMNS = ("steps", "return", "length", "route_completion", "success")
@@ -80,7 +80,7 @@ def train(settings: RunSettings, out: Path, steps: int, checkpoint_every: int = 
         raise ValueError(f"{out} holds a run with other settings: {earlier}. Use those, or a new --out.")
     options = {**({} if "start_seed" in settings.env else {"split": "train"}), **settings.env}
     with closing(make_sb3_env(settings.env_id, settings.num_envs, **options)) as envs:
-        model = runs.build_model(settings, _ScaledReward(VecMonitor(envs)), envs.get_attr("device")[0], training=True)
+        model = runs.build_model(settings, _ScaledReward(envs), envs.get_attr("device")[0], training=True)
         curve = runs.load_checkpoint(model, out / runs.CHECKPOINT) if resuming else []
         stored.save(out)
         model.set_random_seed((settings.seed + model.num_timesteps) % 2**32)  # a resumed run meets new scenarios

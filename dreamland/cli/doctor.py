@@ -45,11 +45,9 @@ def _print_devices() -> None:
 
 
 def run(parsed: argparse.Namespace) -> int:
-    from dreamland.envs.drive import DriveOptions
-    from dreamland.envs.sidewalk import PointNavOptions
     from dreamland.renderers.realtime import weights_file
-    from dreamland.simulators.metadrive.simulator import find_python
-    from dreamland.simulators.metaurban import simulator as metaurban
+    from dreamland.simulators.metadrive.engine import METADRIVE, MetaDriveEngine
+    from dreamland.simulators.metaurban.engine import METAURBAN, MetaUrbanEngine
 
     print(f"Dreamland {dreamland.__version__}, Python {platform.python_version()}")
     print("Base:", ", ".join(map(_version, ("gymnasium", "numba", "numpy", "shapely"))))
@@ -59,14 +57,14 @@ def run(parsed: argparse.Namespace) -> int:
     weights = weights_file.read_weights(weights_file.SHIPPED)
     print(f"Real-time generator: {sum(array.size for array in weights.values()):,} weights")
     try:
-        PointNavOptions(python=parsed.metaurban_python).start_simulator().close()
-        print(f"MetaUrban: works in {metaurban.find_python(parsed.metaurban_python)}")
+        MetaUrbanEngine({}, python=parsed.metaurban_python).close()
+        print(f"MetaUrban: works in {METAURBAN.find_python(parsed.metaurban_python)}")
     except (OSError, ModuleNotFoundError, SimulatorError) as error:
         print(f"MetaUrban, which is optional: not working. {error}")
     try:
-        DriveOptions(python=parsed.python).start_simulator().close()
+        MetaDriveEngine({}, python=parsed.python).close()
     except (OSError, ModuleNotFoundError, SimulatorError) as error:
         print(f"MetaDrive: not working. {error}")
         return 1
-    print(f"MetaDrive: works in {find_python(parsed.python)}")
+    print(f"MetaDrive: works in {METADRIVE.find_python(parsed.python)}")
     return 0

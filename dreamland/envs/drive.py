@@ -92,8 +92,8 @@ class DriveEnv(DriveMember, SingleEnv):
         leaving the road. `info` has each term under `reward_*`, and MetaDrive's safety `cost`.
     Start:
         A seed starts a stream of scenarios and looks, and each later reset takes the next. `options={"scenario": n}`
-        picks the scenario, and `prompt`, `traffic_density` and `hazard` can be given there for this episode. Setting the
-        attribute of one of those three names changes it for all later episodes.
+        picks the scenario, and `prompt`, `traffic_density` and `hazard` can be given there for this episode. Setting
+        the attribute of one of those three names changes it for all later episodes.
     End:
         Terminated as in MetaDrive: on arrival, off the road or, on procedural roads, in a crash. Truncated after
         `horizon` steps, 1,000 by default.

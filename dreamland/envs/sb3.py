@@ -75,7 +75,7 @@ class Sb3VecEnv(VecEnv):
     def close(self) -> None:
         self.envs.close()
 
-    def get_images(self) -> list[np.ndarray | None]:
+    def get_images(self) -> list:
         return list(self.envs.render() or [None] * self.num_envs)
 
     def _chosen(self, values: tuple, indices: VecEnvIndices) -> list:

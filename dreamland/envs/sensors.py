@@ -68,7 +68,7 @@ class Sensors:
     def space(self, spec: SimulatorSpec) -> spaces.Space:
         """Of one env's observations."""
         size = self._options.rig.size
-        boxes = {
+        boxes: dict[str, spaces.Space] = {
             "image": spaces.Box(0, 255, (*size, 3), np.uint8),
             "depth": spaces.Box(0, FAR, size, np.float32),
             "semantic": spaces.Box(0, int(max(SemanticClass)), size, np.uint8),

@@ -3,7 +3,7 @@
 from contextlib import closing
 
 from dreamland.core.outputs import PathLike
-from dreamland.simulators.metadrive.simulator import MetaDrive
+from dreamland.simulators.metadrive.engine import MetaDriveEngine
 from dreamland.vqa.views import ACTIONS, Manoeuvre, Paths
 
 ASKED = tuple(ACTIONS)[:5]
@@ -13,8 +13,8 @@ SPEEDS, SECONDS = (3, 7, 12, 18), (0.5, 1.0, 1.5, 2.0)  # m/s, and s
 def measure_paths(python: PathLike | None = None) -> Paths:
     """Of the car on map 0. MetaDrive varies its engine and brakes by the map, which no picture would show."""
     trials = [(speed, action) for speed in SPEEDS for action in ASKED]
-    with closing(MetaDrive({"map": "S", "traffic_density": 0}, None, False, False, python, False)) as simulator:
-        steps = [round(seconds / simulator.dt) for seconds in SECONDS]
+    with closing(MetaDriveEngine({"map": "S", "traffic_density": 0}, python=python)) as simulator:
+        steps = [round(seconds / simulator.spec.dt) for seconds in SECONDS]
         paths = simulator.roll_out([(speed, ACTIONS[action].controls) for speed, action in trials], steps[-1])
     return {
         Manoeuvre(speed, action, seconds): path[: count + 1]

@@ -47,7 +47,7 @@ def points_along(points: np.ndarray, distances: np.ndarray) -> np.ndarray:
     return np.stack([np.interp(distances, along, points[:, axis]) for axis in (0, 1)], axis=-1)
 
 
-def directions(headings: np.ndarray) -> np.ndarray:
+def directions(headings: np.ndarray | float) -> np.ndarray:
     return np.stack([np.cos(headings), np.sin(headings)], axis=-1)
 
 

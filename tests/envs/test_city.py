@@ -103,7 +103,7 @@ def test_the_crowd_walks_the_sidewalks_and_keeps_apart(make, town):
 def test_running_into_someone_is_a_human_crash_and_a_violation(make, yard, monkeypatch):
     env = make(city=yard, pedestrians=1, channels="lidar", crash_done=True)
     env.reset(seed=0, options={"start": (-10, 0, 0), "goal": (5, 0)})
-    crowd = env.unwrapped.session.simulator.crowd
+    crowd = env.unwrapped.simulator.situations()[0].crowd
     crowd.positions[:] = -5, 0
     monkeypatch.setattr(crowd, "step", lambda *_: None)
     results = finish(env, lambda _: (0, 0.5))
@@ -139,8 +139,9 @@ def test_a_recorded_episode_brings_its_city_and_draws_the_same(make, tmp_path):
 
 
 def test_bad_input_is_explained(make, tmp_path):
+    with pytest.raises(TypeError, match=r"unexpected keyword argument 'pedestrian'\. Did you mean 'pedestrians'"):
+        make(pedestrian=3)
     for options, message in [
-        ({"pedestrian": 3}, "Did you mean 'pedestrians'"),
         ({"pedestrians": -1}, "from 0 to 1000"),
         ({"difficulty": "brutal"}, "easy, medium, hard"),
         ({"city": tmp_path}, "has no city.json"),

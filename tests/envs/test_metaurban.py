@@ -10,10 +10,12 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import shapely
+from gymnasium.utils.env_checker import check_env
 
 from dreamland import SemanticClass as Kind
 from dreamland.agents import expert_action
-from dreamland.simulators.metaurban import simulator as metaurban
+from dreamland.simulators.metaurban import engine as metaurban
+from dreamland.simulators.workers import client
 from dreamland.simulators.workers.process import WorkerProcess
 from dreamland.world.actors import from_matrix, xy
 
@@ -49,20 +51,33 @@ def record():
 
 @pytest.fixture
 def replayed(monkeypatch, closed):
-    """An env whose worker gives the reset, and then every sixth step, of a trip that arrived."""
+    """Envs whose workers give the reset, and then every sixth step, of a trip that arrived."""
 
     def revived(item):
         return next((np.array(item[kind], kind) for kind in ("float32", "float64") if kind in item), item)
 
-    replies = iter(json.loads(gzip.decompress(MESSAGES.read_bytes()), object_hook=revived))
+    def replies():
+        return iter(json.loads(gzip.decompress(MESSAGES.read_bytes()), object_hook=revived))
 
     class Replay:
         ready = True
         __init__ = send = close = lambda *_: None
-        call = receive = lambda *_: next(replies)
 
-    monkeypatch.setattr(metaurban, "WorkerProcess", Replay)
+        def call(self, method, *_, **__):
+            self.replies = replies()
+            opened = next(self.replies)
+            return opened if method == "open" else next(self.replies)
+
+        def receive(self):
+            return next(self.replies)
+
+    monkeypatch.setattr(client, "WorkerProcess", Replay)
     return closed(gym.make("DreamlandSocialNav-v0", **SOCIAL))
+
+
+@pytest.mark.parametrize("name", ["PointNav", "SocialNav"])
+def test_gymnasiums_checker_on_recorded_messages(name, replayed, closed):
+    check_env(closed(gym.make(f"Dreamland{name}-v0", size=(36, 64), **SOCIAL)).unwrapped)
 
 
 def test_recorded_messages_become_frames_and_scores(replayed):
@@ -78,11 +93,11 @@ def test_recorded_messages_become_frames_and_scores(replayed):
 
 def test_furniture_is_drawn_where_its_box_is():
     from dreamland.cities.space.obstacles import prop_footprints
-    from dreamland.simulators.metaurban.furniture import furnish
+    from dreamland.simulators.metaurban.furniture import Piece, furnish
     from dreamland.world import geometry
 
     for name, size in (("Mailbox", (0.5, 0.6, 1.3)), ("Bench", (1.8, 0.6, 0.85)), ("Building", (8, 8, 11))):
-        (foot,) = prop_footprints(furnish([(name, (30, -7, 0.6, *size))], np.random.default_rng(0)))
+        (foot,) = prop_footprints(furnish([Piece(name, 30, -7, 0.6, *size)], np.random.default_rng(0)))
         (box,) = geometry.rectangles(np.array([[30, -7]]), np.array([0.6]), np.array([size[:2]]))
         assert box.buffer(0.01).contains(foot) and foot.area > 0.7 * box.area
 
@@ -122,8 +137,18 @@ def test_the_real_one_repeats_whatever_ran_before(name, closed):
         )
         < 3
     )
-    with pytest.raises(ValueError, match="Did you mean 'object_density'"):
+    for _, reward, _, _, info in results[1:]:
+        assert sum(value for key, value in info.items() if key.startswith("reward_")) == pytest.approx(reward, abs=1e-6)
+    assert sum(result[-1]["reward_progress"] for result in results) > 10
+    with pytest.raises(TypeError, match="Did you mean 'object_density'"):
         gym.make(f"Dreamland{name}-v0", object_densty=1)
+
+
+@needs_metaurban
+@pytest.mark.parametrize("name", ["PointNav", "SocialNav"])
+def test_gymnasiums_checker_on_the_real_one(name, closed):
+    options = {"map": "S", "size": (36, 64), "channels": ("image", "lidar"), "render_mode": "rgb_array"}
+    check_env(closed(gym.make(f"Dreamland{name}-v0", **options)).unwrapped, skip_render_check=True)
 
 
 @needs_metaurban

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from helpers import assert_same
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import SubprocVecEnv
@@ -27,7 +28,9 @@ def test_the_adapter_matches_single_envs_in_daemon_subprocesses(metadrive, close
             if "terminal_observation" in other:
                 assert_same(info.pop("terminal_observation"), other.pop("terminal_observation"))
                 limits.add(info["TimeLimit.truncated"])
-                del other["episode"]
+                episode, expected_episode = info.pop("episode"), other.pop("episode")
+                assert episode["l"] == expected_episode["l"]
+                assert episode["r"] == pytest.approx(expected_episode["r"], abs=1e-4)
             assert info == other
     assert limits == {True, False}
     np.testing.assert_array_equal(ours.render(), theirs.render())

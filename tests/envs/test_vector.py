@@ -7,7 +7,7 @@ import torch
 from helpers import Inverter, assert_same
 
 from dreamland.agents import expert_action
-from dreamland.simulators.metadrive.simulator import MetaDrive
+from dreamland.simulators.metadrive.engine import MetaDriveEngine
 
 SMALL = {"size": (32, 48), "channels": ("image", "depth", "instance"), "horizon": 25, "map": 1}
 ACTIONS = np.array([[0, 0.5], [1, 1]], np.float32)  # the first env runs out of time, and the second may leave the road
@@ -54,15 +54,15 @@ def test_one_call_of_the_generator_serves_a_step_and_its_final_frames(make_vec):
 
 def test_the_next_episode_is_built_before_it_is_needed(make_vec, monkeypatch):
     envs = make_vec(1, autoreset_mode="SameStep", **SMALL | {"horizon": 2})
-    built, release, reset = [], threading.Event(), MetaDrive.reset
+    built, release, reset = [], threading.Event(), MetaDriveEngine.reset
 
     def watched(self, *arguments):
         if len(built) == 2:
             release.wait(60)  # the third map is slow
-        built.append(arguments[0])
+        built.append(arguments[0].scenario)
         return reset(self, *arguments)
 
-    monkeypatch.setattr(MetaDrive, "reset", watched)
+    monkeypatch.setattr(MetaDriveEngine, "reset", watched)
     envs.reset(seed=0)
     scenarios = [envs.step(ACTIONS[:1])[4]["scenario"][0] for _ in range(3)]
     assert scenarios == [built[0], built[1], built[1]] and len(built) == 2
@@ -83,8 +83,8 @@ def test_one_bad_action_steps_no_env(make_vec):
     envs = make_vec(2, prefetch=False, channels=())
     with pytest.raises(gym.error.ResetNeeded):
         envs.step(ACTIONS)
-    envs.reset(seed=0)
+    first = envs.reset(seed=0)[0]
     for actions in ([[0, 1], [0, np.nan]], [[0, 1]], [0, 1]):
         with pytest.raises(ValueError, match="action"):
             envs.step(actions)
-    assert [len(session.run.episode.frames) for session in envs.unwrapped.sessions] == [1, 1]
+    np.testing.assert_array_equal(envs.unwrapped.simulator.outcomes().state, first["state"])

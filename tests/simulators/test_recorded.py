@@ -47,7 +47,7 @@ def test_only_reactive_traffic_stops_for_the_ego(make, tmp_path, reactive):
 )
 def test_every_real_drive(make, real_data, folder, count):
     env = make(scenarios=real_data / "scenarios" / folder, channels=("image", "semantic"))
-    files = env.unwrapped.session.options.pool.files
+    files = env.unwrapped.options.pool.files
     assert len(files) == count
     for path in files:
         observation, _ = env.reset(seed=0, options={"scenario": path.name})

@@ -8,10 +8,10 @@ import venv
 import numpy as np
 import psutil
 import pytest
-from dreamland.simulators.metadrive.simulator import STOCK_WORKER, find_python
 from helpers import assert_end, assert_same, drive, made_up_scenario, write_pickle
 
 from dreamland.envs import SimulatorError
+from dreamland.simulators.metadrive.engine import METADRIVE, STOCK_WORKER
 from dreamland.simulators.workers import watchdog
 from dreamland.simulators.workers.process import WorkerProcess
 from dreamland.world.semantics import SemanticClass as Kind
@@ -41,7 +41,7 @@ def assert_equals_stock(env, stock, scenario, steps, reckless=False):
 
 @pytest.fixture
 def stock(metadrive, closed):
-    return closed(WorkerProcess(STOCK_WORKER, find_python(None)))
+    return closed(WorkerProcess(STOCK_WORKER, METADRIVE.find_python()))
 
 
 @pytest.mark.parametrize("settings", [{}, {"traffic_density": 0.3, "traffic_mode": "hybrid", "accident_prob": 0.8}])
@@ -81,7 +81,7 @@ def test_a_crash_repeats_whatever_ran_before(make):
 
 
 def worker_of(env):
-    return psutil.Process(env.unwrapped.session.simulator.worker.pid)
+    return psutil.Process(env.unwrapped.simulator.slots[0].engine.worker.pid)
 
 
 def test_a_worker_is_small_and_loads_no_torch_or_opengl(env):
@@ -106,7 +106,7 @@ def test_a_killed_worker_is_reported_and_the_next_reset_recovers(make):
 def test_an_interrupted_step_never_answers_a_later_one(make):
     env = make(channels=())
     first = env.reset(seed=0)[0]
-    env.unwrapped.session.begin_step([0, 1])  # as if Ctrl-C came before the reply
+    env.unwrapped.simulator.slots[0].engine.begin_step([0, 1])  # as if Ctrl-C came before the reply
     with pytest.raises(SimulatorError, match="reset"):
         env.step([0, 0])
     assert_same(env.reset(seed=0)[0], first)
@@ -128,7 +128,7 @@ def test_a_hung_worker_is_reported_and_the_next_reset_recovers(make, monkeypatch
 def test_the_watchdog_kills_only_a_process_that_is_waited_for(monkeypatch, script, verdict):
     monkeypatch.setattr(watchdog, "_IDLE", 0.5)
     monkeypatch.setattr(watchdog, "_BUSY_STEP", 0.3)
-    dog = watchdog.Watchdog([sys.executable, "-c", script], stdin=subprocess.PIPE)
+    dog = watchdog.Watchdog(lambda: subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE))
     with dog.process:
         with pytest.raises(subprocess.TimeoutExpired):
             dog.process.wait(1.5)
@@ -143,9 +143,8 @@ def test_in_a_vector_env_a_lost_worker_truncates_only_its_own_episode(make_vec, 
     actions = np.array([[0.0, 1.0]] * 2)
     for each in (envs, calm):
         each.reset(seed=0)
-    session = envs.unwrapped.sessions[1]
-    session.await_prefetch()
-    psutil.Process(session.simulator.worker.pid).kill()
+    envs.unwrapped.batch.episodes.await_prefetch()
+    psutil.Process(envs.unwrapped.simulator.slots[1].engine.worker.pid).kill()
     with pytest.warns(RuntimeWarning, match="truncated"):
         _, reward, terminated, truncated, info = envs.step(actions)
     info = info.get("final_info", info)
@@ -172,7 +171,7 @@ def test_a_worker_dies_with_its_parent_even_if_it_is_stuck(metadrive):
 
 def test_python_names_the_interpreter(make, tmp_path):
     script = tmp_path / "my python"
-    script.write_text(f'#!/bin/sh\ntouch "{tmp_path}/used"\nexec "{find_python(None)}" "$@"\n')
+    script.write_text(f'#!/bin/sh\ntouch "{tmp_path}/used"\nexec "{METADRIVE.find_python()}" "$@"\n')
     script.chmod(0o755)
     make(channels=(), python=script).reset(seed=0)
     assert (tmp_path / "used").exists()

@@ -25,7 +25,7 @@ from dreamland.jobs.pools import HERE, Pool
 from dreamland.renderers.export import render_episode
 from dreamland.simulators.robot.arena import Arena
 from dreamland.simulators.robot.body import DT, TURNING_RADIUS
-from dreamland.simulators.robot.simulator import GOAL_RADIUS
+from dreamland.simulators.robot.engine import GOAL_RADIUS
 from dreamland.world import geometry
 from dreamland.world.episode import Episode
 
@@ -77,9 +77,10 @@ def _checked(plan: Plan, problem: Problem) -> np.ndarray | None:
 
 def _drive(env: CityNavEnv, trip: Trip, path: np.ndarray, seed: int) -> dict[str, Any]:
     info = env.reset(seed=seed, options={"start": trip.start, "goal": trip.goal})[1]
-    follower, robot = Follower(path), env.session.simulator.robot  # type: ignore[attr-defined]
+    follower = Follower(path)
     for _ in range(round((geometry.arc_lengths(path[:, :2])[-1] / _SLOWEST + _GRACE) / DT)):
-        *_, terminated, _, info = env.step(follower.action(robot.pose))
+        ego = env.ego
+        *_, terminated, _, info = env.step(follower.action((*ego.position[:2], ego.heading)))
         if terminated:
             break
     return {key: info[key] for key in _UNDRIVEN}

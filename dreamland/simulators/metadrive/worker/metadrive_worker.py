@@ -1,4 +1,4 @@
-"""The MetaDrive worker: physics only, with no window and no assets. Run as a script by `dreamland.envs`."""
+"""The MetaDrive worker: physics only, with no window and no assets."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import metadrive_patches
 import metadrive_reports
 import numpy as np
 from settings import FIXED, MOTION, check, levels, motion_start
-from wire import MISSING, Refusal, plain, serve
+from wire import Refusal, plain
 
 # What `info` carries over. The rest repeats the action, or tells of MetaDrive's curriculum and storage.
 _INFO = frozenset(
@@ -31,10 +31,7 @@ def _recorded_env() -> Any:
 
 class Worker:
     def __init__(self) -> None:
-        try:
-            metadrive_patches.import_metadrive()
-        except ImportError as error:
-            raise Refusal(f"{MISSING} {error}") from error
+        metadrive_patches.import_metadrive()
         metadrive_patches.apply()
         metadrive_mends.apply()
 
@@ -131,7 +128,3 @@ class Worker:
         if self._hazard:
             kept["hazard"] = bool(self._hazard.started)
         return self._actors.table(), state, lidar, float(reward), bool(terminated), bool(truncated), kept
-
-
-if __name__ == "__main__":
-    serve(Worker)

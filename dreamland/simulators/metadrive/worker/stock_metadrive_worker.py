@@ -9,7 +9,6 @@ from typing import Any
 
 import metadrive_mends
 from metadrive_patches import run_headless
-from wire import serve
 
 
 class Worker:
@@ -57,7 +56,3 @@ class Worker:
                 }
             )
         return steps
-
-
-if __name__ == "__main__":
-    serve(Worker)

@@ -7,7 +7,7 @@ import logging
 from typing import Any
 
 import numpy as np
-from wire import Refusal
+from wire import Refusal, UnknownOption
 
 MOTION = 5  # entries of the state: speed, steering, the last action's two parts, yaw rate
 # Settings that Dreamland decides: the first group for repeatable, flat-memory episodes; the rest concern MetaDrive's
@@ -24,6 +24,8 @@ def check(simulator: str, settings: dict, defaults: Any, prefix: str = "") -> No
         if key not in valid:
             if key in defaults:
                 raise Refusal(f"{simulator}'s setting {key!r} is not available: Dreamland decides it.")
+            if not prefix:
+                raise UnknownOption(key, valid)
             close = "".join(f" Did you mean {name!r}?" for name in difflib.get_close_matches(str(key), valid, 1))
             raise Refusal(
                 f"Unknown option {prefix + str(key)!r}.{close} {simulator}'s settings here: {', '.join(valid)}."
