@@ -12,23 +12,44 @@ from dreamland.core import checks
 
 @dataclass(frozen=True)
 class Problem:
+    """A trip to plan.
+
+    Attributes:
+        space: Where the robot may be.
+        start: Its x and y in metres, and its heading in radians.
+        goal: The x and y to reach, at any heading.
+        radius: The metres that the path must keep from every wall.
+        turning_radius: In metres, for a car. None is for a robot that turns on the spot.
+    """
+
     space: FreeSpace
-    start: tuple[float, float, float]  # x, y, heading
+    start: tuple[float, float, float]
     goal: tuple[float, float]
-    radius: float = 0.5  # m that the path must keep from every wall
-    turning_radius: float | None = None  # m, for a car; None for a robot that turns on the spot
+    radius: float = 0.5
+    turning_radius: float | None = None
 
     def __post_init__(self) -> None:
         checks.number("radius", self.radius, 0.01, MAX_RADIUS)
-        for what, (x, y, *_) in (("start", self.start), ("goal", self.goal)):
-            if not self.space.clearance(x, y) >= self.radius:
-                raise ValueError(f"The {what} ({x:g}, {y:g}) is in an obstacle, or within {self.radius:g} m of one.")
+        self._check_room("start", self.start)
+        self._check_room("goal", self.goal)
+
+    def _check_room(self, name: str, place: tuple[float, ...]) -> None:
+        x, y, *_ = place
+        if not self.space.clearance(x, y) >= self.radius:  # which refuses NaN too
+            raise ValueError(f"The {name} ({x:g}, {y:g}) is in an obstacle, or within {self.radius:g} m of one.")
 
 
 @dataclass(frozen=True)
 class Budget:
+    """How long a planner may search.
+
+    Attributes:
+        seconds: On the clock.
+        iterations: A count to use in place of the seconds. A seed then repeats exactly.
+    """
+
     seconds: float = 1.0
-    iterations: int | None = None  # in place of seconds; a seed then repeats exactly
+    iterations: int | None = None
 
     def __post_init__(self) -> None:
         checks.number("seconds", self.seconds, 1e-3, 3600)
@@ -38,10 +59,20 @@ class Budget:
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    path: np.ndarray | None  # rows of x, y, from the start to the goal; a car's are close, and have a heading too
-    first_seconds: float | None = None  # until it had any path
-    tree: Callable[[], np.ndarray] | None = None  # gives the explored edges (N, 2, 2); it is called off the clock
+    """What a planner found.
+
+    Attributes:
+        path: Rows of x and y in metres, from the start to the goal, or None if it found no path. A car's rows are close
+            together, and have a heading too.
+        first_seconds: The time until it had any path.
+        tree: A function that gives the explored edges, (edges, 2 ends, x and y). It is called off the clock.
+    """
+
+    path: np.ndarray | None
+    first_seconds: float | None = None
+    tree: Callable[[], np.ndarray] | None = None
 
 
 class Planner(Protocol):
-    def plan(self, problem: Problem, budget: Budget, seed: int) -> Plan: ...
+    def plan(self, problem: Problem, budget: Budget, seed: int) -> Plan:
+        """Look for a path within the budget, drawing any random numbers from `seed`."""
