@@ -4,31 +4,50 @@ import numpy as np
 import shapely
 
 from dreamland.renderers.raster.renderer import Renderer
-from dreamland.renderers.raster.shots import Shot
+from dreamland.renderers.raster.shots import NO_RIDER, Shot
 from dreamland.renderers.scenery.stage import Stage
 from dreamland.world.layers import to_numpy
 from dreamland.world.scene import Scene
 
-_SMALLEST = 2e-4  # of the frame
+_SMALLEST = 2e-4  # share of the frame that an actor must cover
 
 
 class OcclusionFilter:
-    """`visible` is the least share of an actor's own outline, within the frame, that must show."""
+    """Leaves in a shot only the actors that are large enough and little hidden, and the one that carries the camera.
+
+    Args:
+        renderer: Draws each actor in the scene and alone.
+        stage: The one that the shots show.
+        visible: The least share of an actor's own outline, within the frame, that must show.
+    """
 
     def __init__(self, renderer: Renderer, stage: Stage, visible: float) -> None:
-        self._renderer, self._visible = renderer, visible
+        self._renderer = renderer
+        self._least_visible = visible
         # The same seed gives each actor the same model.
-        self._empty = Stage(Scene(shapely.Polygon(), stage.scene.route), "overcast", stage.seed, "none")
-
-    def _ids(self, shot: Shot) -> np.ndarray:
-        return to_numpy(self._renderer.draw([shot]).instance)
+        nothing = Scene(shapely.Polygon(), stage.scene.route)
+        self._empty_stage = Stage(nothing, prompt="overcast", seed=stage.seed, background="none")
 
     def __call__(self, shot: Shot) -> Shot:
-        ids, kept = self._ids(shot), [0]
-        for row, number in enumerate(shot.actors["id"][1:], start=1):
-            shown = np.count_nonzero(ids == number)
-            if shown >= _SMALLEST * ids.size:
-                alone = self._ids(Shot(self._empty, shot.actors[[0, row]], shot.camera, rider=0))
-                if shown >= self._visible * np.count_nonzero(alone == number):
-                    kept.append(row)
+        instances = self._instances(shot)
+        kept = [row == shot.rider or self._is_clear(shot, row, instances) for row in range(len(shot.actors))]
+        return _with_actors(shot, np.array(kept, bool))
+
+    def _is_clear(self, shot: Shot, row: int, instances: np.ndarray) -> bool:
+        actor_id = shot.actors["id"][row]
+        shown = np.count_nonzero(instances == actor_id)
+        if shown < _SMALLEST * instances.size:
+            return False
+        alone = _with_actors(shot, np.isin(np.arange(len(shot.actors)), [shot.rider, row]))
+        whole = np.count_nonzero(self._instances(alone._replace(stage=self._empty_stage)) == actor_id)
+        return bool(shown >= self._least_visible * whole)
+
+    def _instances(self, shot: Shot) -> np.ndarray:
+        return to_numpy(self._renderer.draw([shot]).instance)
+
+
+def _with_actors(shot: Shot, kept: np.ndarray) -> Shot:
+    """The shot with only the rows in the mask `kept`, which include the rider's if there is one."""
+    if shot.rider == NO_RIDER:
         return shot._replace(actors=shot.actors[kept])
+    return shot._replace(actors=shot.actors[kept], rider=int(np.count_nonzero(kept[: shot.rider])))

@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from dreamland.core import checks
+from dreamland.core.formats import JsonObject
 from dreamland.core.outputs import read_json
 from dreamland.datasets.photos import SUFFIXES, open_photo
 from dreamland.world.camera import FAR, NEAR, Mount
@@ -14,65 +15,97 @@ from dreamland.world.layers import Layers
 from dreamland.world.semantics import SemanticClass
 
 _MAX_CALIBRATION_BYTES = 2**20
+# Anchors are the pixels at which the simulator's depth is trusted to be the photo's.
 _ANCHOR_RANGE = 60.0  # m
 _FEWEST_ANCHORS = 30
 
 
 class Reader(Protocol):
+    """Models that find a photo's classes and depth."""
+
     name: str
 
     def read(self, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A picture's `SemanticClass` and its depth up to a scale, each (H, W)."""
+        """The `SemanticClass` and the depth up to a scale, each (H, W), of a uint8 picture (H, W, 3)."""
 
 
 class RealFrames:
-    """One scenario's folder: a photo for some of its steps, named by the step, and `calibration.json`."""
+    """One scenario's folder: a photo for some of its steps, named by the step, and `calibration.json`.
+
+    Attributes:
+        paths: The photos, by step.
+        caption: The calibration's, or "" if it has none.
+    """
 
     def __init__(self, folder: Path) -> None:
-        self.paths: dict[int, Path] = {}
-        for path in sorted(folder.iterdir()):
-            if path.suffix.lower() in SUFFIXES and not path.name.startswith("."):
-                if not path.stem.isdecimal() or int(path.stem) in self.paths:
-                    raise ValueError(f"{path} must be named by its step, as in 000015.jpg, and be its only photo.")
-                self.paths[int(path.stem)] = path
-        if not self.paths:
-            raise ValueError(f"{folder} has no photos.")
-        self._file, self._size = folder / "calibration.json", open_photo(next(iter(self.paths.values()))).size
-        self._calibration = read_json(self._file, _MAX_CALIBRATION_BYTES)
-        if not isinstance(self._calibration, dict) or not all(self._calibration.get(k) for k in ("intrinsics", "pose")):
-            raise ValueError(
-                f"{self._file} needs `intrinsics` (3×3, in the photos' pixels) and `pose` (4×4, to the ego)."
-            )
-        for key in self._calibration:
-            checks.choice(f"key in {self._file}:", key, ("intrinsics", "pose", "caption"))
+        self.paths = _photos_by_step(folder)
+        self._photo_size = open_photo(self.paths[min(self.paths)]).size
+        self._calibration_path = folder / "calibration.json"
+        self._calibration = _read_calibration(self._calibration_path)
         self.caption = str(self._calibration.get("caption") or "")
 
     def mount(self, size: tuple[int, int]) -> Mount:
-        """The real camera, for frames of `size`."""
+        """The real camera, for frames of `size` (height, width)."""
         try:
             given = Mount(intrinsics=self._calibration["intrinsics"], pose=self._calibration["pose"])
             intrinsics, pose = given.matrices(size)
         except ValueError as error:
-            raise ValueError(f"{self._file}: {error}") from error
-        return Mount(intrinsics=np.diag([size[1] / self._size[0], size[0] / self._size[1], 1]) @ intrinsics, pose=pose)
+            raise ValueError(f"{self._calibration_path}: {error}") from error
+        height, width = size
+        photo_width, photo_height = self._photo_size
+        scale = np.diag([width / photo_width, height / photo_height, 1])
+        return Mount(intrinsics=scale @ intrinsics, pose=pose)
 
     def layers(self, step: int, sim: Layers, reader: Reader) -> Layers:
+        """A step's photo with its classes and its depth in metres, at the size of `sim`, the simulator's frame."""
         photo = open_photo(self.paths[step])
-        if photo.size != self._size:
+        if photo.size != self._photo_size:
             raise ValueError(f"{self.paths[step]} is not the size of the other photos, so the calibration cannot hold.")
-        image = np.asarray(photo.resize(sim.depth.shape[::-1], Image.Resampling.LANCZOS))
-        semantic, depth = reader.read(image)
-        return Layers(image, metric_depth(depth, semantic, sim), semantic, np.zeros_like(sim.instance))
+        height, width = sim.depth.shape
+        image = np.asarray(photo.resize((width, height), Image.Resampling.LANCZOS))
+        semantic, estimate = reader.read(image)
+        depth = metric_depth(estimate, semantic, sim)
+        return Layers(image=image, depth=depth, semantic=semantic, instance=np.zeros_like(sim.instance))
+
+
+def _photos_by_step(folder: Path) -> dict[int, Path]:
+    paths: dict[int, Path] = {}
+    for path in sorted(folder.iterdir()):
+        if path.suffix.lower() not in SUFFIXES or path.name.startswith("."):
+            continue
+        if not path.stem.isdecimal() or int(path.stem) in paths:
+            raise ValueError(f"{path} must be named by its step, as in 000015.jpg, and be its only photo.")
+        paths[int(path.stem)] = path
+    if not paths:
+        raise ValueError(f"{folder} has no photos.")
+    return paths
+
+
+def _read_calibration(path: Path) -> JsonObject:
+    calibration = read_json(path, _MAX_CALIBRATION_BYTES)
+    if not (isinstance(calibration, dict) and calibration.get("intrinsics") and calibration.get("pose")):
+        raise ValueError(f"{path} needs `intrinsics` (3×3, in the photos' pixels) and `pose` (4×4, to the ego).")
+    for key in calibration:
+        checks.choice(f"key in {path}:", key, ("intrinsics", "pose", "caption"))
+    return calibration
 
 
 def metric_depth(estimate: np.ndarray, semantic: np.ndarray, sim: Layers) -> np.ndarray:
-    """A model's depth in metres: its inverse is scaled and shifted to fit the simulator's preserved region."""
+    """A model's depth in metres: its inverse is scaled and shifted to fit the simulator's preserved region.
+
+    Args:
+        estimate: The photo's depth up to a scale, (H, W).
+        semantic: The photo's classes, (H, W).
+        sim: The simulator's frame from the same camera.
+    """
     anchors = sim.preserved() & (sim.depth < _ANCHOR_RANGE)
-    if np.count_nonzero(anchors & (semantic == sim.semantic)) >= _FEWEST_ANCHORS:
-        anchors &= semantic == sim.semantic
-    if np.count_nonzero(anchors) < _FEWEST_ANCHORS:
+    agreeing = anchors & (semantic == sim.semantic)
+    if np.count_nonzero(agreeing) >= _FEWEST_ANCHORS:
+        anchors = agreeing
+    count = np.count_nonzero(anchors)
+    if count < _FEWEST_ANCHORS:
         raise ValueError("The camera sees no road in the simulator, so depth has no scale. Check the calibration.")
-    rows = np.column_stack([1 / estimate[anchors], np.ones(np.count_nonzero(anchors))])
-    scale, shift = np.linalg.lstsq(rows, 1 / sim.depth[anchors])[0]
-    depth = 1 / (scale / estimate + shift).clip(1 / FAR, 1 / NEAR)
-    return np.where(semantic == SemanticClass.SKY, FAR, depth).astype(np.float32)
+    terms = np.column_stack([1 / estimate[anchors], np.ones(count)])
+    (scale, shift), *_ = np.linalg.lstsq(terms, 1 / sim.depth[anchors])
+    inverse_depth = np.clip(scale / estimate + shift, 1 / FAR, 1 / NEAR)
+    return np.where(semantic == SemanticClass.SKY, FAR, 1 / inverse_depth).astype(np.float32)

@@ -19,77 +19,122 @@ from dreamland.world.camera import Mount, Rig
 from dreamland.world.street import built_in_street
 
 CROP = (112, 160)  # height, width
+
+# A sample is one uint8 array (H, W, channels), so that its parts are cropped and mirrored together.
+RGB = slice(0, 3)
+CLASS = 3
+TEACHER_RGB = slice(4, 7)  # only in frames that have a teacher's render
+
 _PHOTO_HEIGHTS = (160, 256)  # each photo is used at both
-_FRAME_HEIGHTS = (144, 288)
+_SMALL_FRAME = (144, 256)
+_LARGE_FRAME = (288, 512)
+_SMALL_SHARE = 0.65  # of the simulator's frames
+_PROMPT_SHARES = {"": 0.4, "overcast": 0.15, "random": 0.45}
 _FRAMES_A_STREET = 10
 _MAX_RENDERS = 4000  # all are held in memory, at 2 MB each
-_CLASS_OF = np.array([group[0] for group in GROUPS], np.uint8)
+_CLASS_OF_GROUP = np.array([group[0] for group in GROUPS], np.uint8)
+_GROUP_OF_CLASS = np.array(GROUP_OF, np.uint8)
 
 
 def simulator_frames(streets: int, rng: np.random.Generator) -> list[np.ndarray]:
-    """Frames of the built-in street in many looks, as uint8 (H, W, 4): RGB and class."""
-    renderer, frames = CpuRenderer(threads=1), []
+    """Samples of the built-in street in many looks, ten from each of `streets`."""
+    renderer = CpuRenderer(threads=1)
+    frames = []
     for _ in range(streets):
-        episode = built_in_street(int(rng.integers(2**31)), _FRAMES_A_STREET, most_lanes=3, dt=rng.uniform(2.4, 3.2))
-        stage = Stage(episode.scene, str(rng.choice(["", "overcast", "random"], p=[0.4, 0.15, 0.45])), episode.seed)
-        for table in episode.frames:
-            size = (144, 256) if rng.random() < 0.65 else (288, 512)
+        seed = int(rng.integers(2**31))
+        episode = built_in_street(seed, _FRAMES_A_STREET, most_lanes=3, dt=rng.uniform(2.4, 3.2))
+        prompt = str(rng.choice(list(_PROMPT_SHARES), p=list(_PROMPT_SHARES.values())))
+        stage = Stage(episode.scene, prompt, episode.seed)
+        for actors in episode.frames:
+            size = _SMALL_FRAME if rng.random() < _SMALL_SHARE else _LARGE_FRAME
             mount = Mount(yaw=rng.normal(0, 0.25), pitch=rng.normal(0, 0.03), fov=math.radians(rng.uniform(55, 75)))
-            layers = renderer.draw(ego_shots(stage, table, Rig(mount, size)))[0]
+            layers = renderer.draw(ego_shots(stage, actors, Rig(mount, size)))[0]
             frames.append(np.dstack([layers.image, layers.semantic]))
     return frames
 
 
 @dataclass(eq=False)
 class Samples:
-    photos: list[np.ndarray]  # uint8 (H, W, 4): RGB and class
-    frames: list[np.ndarray]  # likewise; with a teacher, its RGB for the frame follows
+    """Everything that the trainer draws its crops from.
+
+    Attributes:
+        photos: What the network's pictures should pass for, with `RGB` and `CLASS`.
+        frames: The simulator's, likewise. With a teacher they have `TEACHER_RGB` too.
+    """
+
+    photos: list[np.ndarray]
+    frames: list[np.ndarray]
 
     @classmethod
     def prepare(cls, folder: Path, streets: int, features: ResNetFeatures, rng: np.random.Generator) -> "Samples":
-        """Read a folder. A probe, fitted to its labelled photos and to simulator frames, labels the rest."""
+        """Read a folder of photos, and draw `streets` built-in streets. A probe on `features` fills in for labels."""
         paths = find_photos(folder)
         if not paths:
             raise ValueError(
-                f"{folder} has no photos to train on (JPEG, PNG, WebP or BMP, outside val and test folders)."
+                f"{folder} has no photos to train on (JPEG, PNG, WebP, BMP, TIFF or PPM, outside val and test folders)."
             )
         photos = [read_photo(path, height) for path in tqdm(paths, "Reading") for height in _PHOTO_HEIGHTS]
         frames = simulator_frames(streets, rng)
-        unlabelled = [photo for photo in photos if photo.groups is None]
-        if unlabelled:
-            drawn = [Picture(f[..., :3], np.array(GROUP_OF, np.uint8)[f[..., 3]]) for f in frames[::8]]
-            probe = Probe(features, [photo for photo in photos if photo.groups is not None][::3] + drawn)
-            for photo in unlabelled:
-                photo.groups = probe.label(photo.image)
-        return cls([np.dstack([photo.image, _CLASS_OF[photo.groups]]) for photo in photos], frames)
+        _label_the_rest(photos, frames, features)
+        return cls(photos=[np.dstack([photo.image, _CLASS_OF_GROUP[photo.groups]]) for photo in photos], frames=frames)
 
     @classmethod
     def from_teacher(cls, folder: Path, rng: np.random.Generator) -> "Samples":
-        """Read a data set that has a `render` for each frame."""
-        split, pairs = Split(folder, "train"), []
+        """Read a data set that has a `render` for each frame. The renders stand in for photos."""
+        split = Split(folder, "train")
+        frames = []
         for number in tqdm(rng.permutation(len(split))[:_MAX_RENDERS], "Reading"):
             batch = split.batch([number])
             if batch.renders is None:
                 raise ValueError(f"{folder} has no teacher's renders. Make it with --renderer.")
-            height, width = batch.renders.shape[1:3]
-            if height < CROP[0] or width < CROP[1]:
-                raise ValueError(f"{folder} has frames of {width}×{height}, and the least is {CROP[1]}×{CROP[0]}.")
-            pair = np.dstack([batch.sim.image[0], batch.sim.semantic[0], batch.renders[0]])
-            pairs += [_shrunk(pair, size) for size in sorted({min(size, height) for size in _FRAME_HEIGHTS})]
-        return cls([pair[..., [4, 5, 6, 3]] for pair in pairs], pairs)
+            render = batch.renders[0]
+            height, width, _ = render.shape
+            least_height, least_width = CROP
+            if height < least_height or width < least_width:
+                raise ValueError(
+                    f"{folder} has frames of {width}×{height}, and the least is {least_width}×{least_height}."
+                )
+            frame = np.dstack([batch.sim.image[0], batch.sim.semantic[0], render])
+            heights = {min(wanted, height) for wanted, _ in (_SMALL_FRAME, _LARGE_FRAME)}
+            frames += [_shrunk(frame, smaller) for smaller in sorted(heights)]
+        return cls(photos=[np.dstack([frame[..., TEACHER_RGB], frame[..., CLASS]]) for frame in frames], frames=frames)
 
 
-def _shrunk(pair: np.ndarray, height: int) -> np.ndarray:
-    size = (max(round(pair.shape[1] * height / len(pair)), CROP[1]), height)
-    box, nearest = Image.Resampling.BOX, Image.Resampling.NEAREST
-    parts = ((pair[..., :3], box), (pair[..., 3], nearest), (pair[..., 4:], box))
-    return np.dstack([np.asarray(Image.fromarray(part).resize(size, method)) for part, method in parts])
+def _label_the_rest(photos: list[Picture], frames: list[np.ndarray], features: ResNetFeatures) -> None:
+    """Give the unlabelled photos the labels of a probe, which is fitted to some labelled ones and some frames."""
+    labelled = [photo for photo in photos if photo.groups is not None]
+    unlabelled = [photo for photo in photos if photo.groups is None]
+    if not unlabelled:
+        return
+    drawn = [Picture(frame[..., RGB], _GROUP_OF_CLASS[frame[..., CLASS]]) for frame in frames[::8]]
+    probe = Probe(features, labelled[::3] + drawn)
+    for photo in unlabelled:
+        photo.groups = probe.label(photo.image)
+
+
+def _shrunk(frame: np.ndarray, height: int) -> np.ndarray:
+    """A sample that has a teacher's render, at a new height, and no narrower than a crop."""
+    old_height, old_width, _ = frame.shape
+    _, least_width = CROP
+    width = max(round(old_width * height / old_height), least_width)
+
+    def resized(channels: slice | int, method: Image.Resampling) -> np.ndarray:
+        return np.asarray(Image.fromarray(frame[..., channels]).resize((width, height), method))
+
+    image = resized(RGB, Image.Resampling.BOX)
+    semantic = resized(CLASS, Image.Resampling.NEAREST)
+    render = resized(TEACHER_RGB, Image.Resampling.BOX)
+    return np.dstack([image, semantic, render])
 
 
 def crops(pictures: list[np.ndarray], count: int, rng: np.random.Generator) -> np.ndarray:
-    """Random crops (count, *CROP, channels), half of them mirrored."""
+    """Random crops of samples, (count, *CROP, channels). About half of them are mirrored."""
+    crop_height, crop_width = CROP
     batch = []
     for number in rng.integers(len(pictures), size=count):
-        top, left = rng.integers(np.subtract(pictures[number].shape[:2], CROP) + 1)
-        batch.append(pictures[number][top : top + CROP[0], left : left + CROP[1]][:, :: rng.choice([-1, 1])])
+        picture = pictures[number]
+        height, width, _ = picture.shape
+        top, left = rng.integers([height - crop_height + 1, width - crop_width + 1])
+        direction = rng.choice([-1, 1])
+        batch.append(picture[top : top + crop_height, left : left + crop_width][:, ::direction])
     return np.stack(batch)
