@@ -198,7 +198,7 @@ def train_realtime(source: Path, out: Path, recipe: RealtimeRecipe, device: str 
         if recipe.distil:
             samples = Samples.from_teacher(source, rng)
         else:
-            samples = Samples.prepare(source, recipe.streets, trainer.features, rng)
+            samples = Samples.prepare(source, recipe.streets, trainer.features, rng, without=out / PREVIEW)
 
         def publish() -> None:
             write_weights(out / WEIGHTS, trainer.average.weights())

@@ -66,9 +66,19 @@ class Samples:
     frames: list[np.ndarray]
 
     @classmethod
-    def prepare(cls, folder: Path, streets: int, features: ResNetFeatures, rng: np.random.Generator) -> "Samples":
-        """Read a folder of photos, and draw `streets` built-in streets. A probe on `features` fills in for labels."""
-        paths = find_photos(folder)
+    def prepare(
+        cls, folder: Path, streets: int, features: ResNetFeatures, rng: np.random.Generator, without: Path | None = None
+    ) -> "Samples":
+        """Read a folder of photos, and draw the simulator's frames.
+
+        Args:
+            folder: As `find_photos` reads it.
+            streets: How many built-in streets to draw.
+            features: For the probe that labels photos which have no labels.
+            rng: Draws the streets and their looks.
+            without: A picture that may lie in the folder and is no photo, such as the run's own preview.
+        """
+        paths = [path for path in find_photos(folder) if without is None or path.resolve() != without.resolve()]
         if not paths:
             raise ValueError(
                 f"{folder} has no photos to train on (JPEG, PNG, WebP, BMP, TIFF or PPM, outside val and test folders)."

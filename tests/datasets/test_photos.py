@@ -6,6 +6,7 @@ from PIL import Image
 
 from dreamland.datasets import photos
 from dreamland.datasets.photos import find_photos, read_photo
+from dreamland.training.samples import Samples
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -150,3 +151,9 @@ def test_too_many_photos_are_refused_before_any_is_opened(tmp_path, monkeypatch)
     monkeypatch.delattr(Image, "open")
     with pytest.raises(ValueError, match="has 3 photos"):
         find_photos(tmp_path)
+
+
+def test_a_runs_own_preview_is_not_trained_on(tmp_path):
+    preview = save(PHOTO, tmp_path / "run/preview.png")
+    with pytest.raises(ValueError, match="no photos"):
+        Samples.prepare(tmp_path, streets=1, features=None, rng=None, without=preview)

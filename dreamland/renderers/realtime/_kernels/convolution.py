@@ -158,7 +158,7 @@ def _add_term(
     pairs = 3 * LANES // 2
     for source_group in range(source["groups"]):
         line = 4 * source_group + term
-        at = line * line_length(source) + column * LANES
+        at = line * line_length(source) + (BORDER + column - 1) * LANES
         weight_pair = (4 * group * source["groups"] + line) * pairs
         for pair in range(pairs):
             tile = accumulate(tile, lines, at + 2 * pair, LANES, weights, weight_pair + pair)

@@ -14,7 +14,7 @@ import numpy as np
 
 from dreamland.world.semantics import SemanticClass
 
-BORDER = 1  # pixels
+BORDER = 1  # pixels: as far as the largest kernel reaches past a map
 COLOURS = 3
 CLASSES = len(SemanticClass)
 LARGEST_VALUE = 2**14 - 16  # in a map, before rounding; the sum of two fits in int16

@@ -36,7 +36,7 @@ def make_program(steps: Sequence[Step], weights: Weights) -> Program:
             record["kind"] = layout.ADD_DOUBLED
             record["coarse"] = map_names.index(step.coarse)
             continue
-        if step.size > 2 * BORDER + step.stride:
+        if (step.size - 1) // 2 > BORDER:
             raise NotImplementedError(f"The kernel of {step.name!r} reaches past the maps' border: raise BORDER.")
         record["kind"] = layout.CONVOLVE_ROW_PAIRS if _makes_row_pairs(step) else layout.CONVOLVE
         record["size"] = step.size
