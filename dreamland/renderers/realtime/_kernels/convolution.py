@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dreamland.core.compiling import hot_kernel, shared
+from dreamland.core.compiling import shared
 from dreamland.renderers.realtime._kernels.layout import (
     BORDER,
     CLASSES,
@@ -24,7 +24,7 @@ from dreamland.renderers.realtime._kernels.vectors import (
 )
 
 
-@hot_kernel
+@shared
 def convolve(program: Program, step: np.void, semantic: np.ndarray, space: Workspace, out: np.void) -> None:
     source = space.maps[step["source"]]
     channels = program.channels[step["first_channel"] :][: out["groups"] * LANES]
@@ -127,7 +127,7 @@ def _convolve_row_pair(
                 _store(second, step, group, row + 1, column, space, out)
 
 
-@hot_kernel
+@shared
 def _combine_lines(values: np.ndarray, source: np.void, row: int, lines: np.ndarray) -> None:
     """Fill flat `lines` (groups, 4, line length) with b + c, c - b, a - c and d - b."""
     length = line_length(source)

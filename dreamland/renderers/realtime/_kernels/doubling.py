@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from dreamland.core.compiling import hot_kernel, shared
+from dreamland.core.compiling import shared
 from dreamland.renderers.realtime._kernels.layout import Workspace
 from dreamland.renderers.realtime._kernels.maps import choose_unit, nearest_two, row_span
 from dreamland.renderers.realtime._kernels.vectors import Pixel, load_pixel, mix, store_pixel
 
 
-@hot_kernel
+@shared
 def add_doubled(step: np.void, space: Workspace, out: np.void) -> None:
     source = space.maps[step["source"]]
     coarse = space.maps[step["coarse"]]

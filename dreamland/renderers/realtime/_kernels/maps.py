@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dreamland.core.compiling import hot_kernel, shared
+from dreamland.core.compiling import shared
 from dreamland.renderers.realtime._kernels.layout import BORDER, LARGEST_VALUE
 
 _LEAST_BOUND = 1e-6  # so that a map of zeros has a unit too
@@ -41,7 +41,7 @@ def choose_unit(feature_map: np.void, bound: float) -> None:
     feature_map["unit"] = max(bound, _LEAST_BOUND) / LARGEST_VALUE
 
 
-@hot_kernel
+@shared
 def measure_range(values: np.ndarray, feature_map: np.void) -> None:
     whole = values[feature_map["start"] : offset(feature_map, feature_map["groups"], -BORDER, -BORDER)]
     low = np.int16(0)
@@ -53,7 +53,7 @@ def measure_range(values: np.ndarray, feature_map: np.void) -> None:
     feature_map["high"] = high * feature_map["unit"]
 
 
-@hot_kernel
+@shared
 def sample_row(plane: np.ndarray, row: int, feature_map: np.void, most: int, out: np.ndarray) -> None:
     """Put in `out` what `plane` has at the top left of each pixel of a map's row, capped at `most`.
 

@@ -6,7 +6,7 @@ Frames are uint8 (H, 3W) here. The formulas are `realtime.painting`'s, and `layo
 import numpy as np
 from numba.extending import overload
 
-from dreamland.core.compiling import hot_kernel, shared
+from dreamland.core.compiling import shared
 from dreamland.renderers.realtime._kernels.layout import COLOURS, Workspace
 from dreamland.renderers.realtime._kernels.maps import choose_unit, nearest_two, row_span, sample_row
 from dreamland.renderers.realtime._kernels.vectors import LANES
@@ -22,7 +22,7 @@ for _formula in FORMULAS:
 _PER_BYTE = np.float32(1 / 255)
 
 
-@hot_kernel
+@shared
 def read_frame(image: np.ndarray, values: np.ndarray, out: np.void) -> None:
     """Make the network's input, which is padded by repeating the frame's last row and column."""
     choose_unit(out, max(-centred(np.float32(0)), centred(np.float32(1))))
@@ -36,7 +36,7 @@ def read_frame(image: np.ndarray, values: np.ndarray, out: np.void) -> None:
             line[at] = line[at - COLOURS]
 
 
-@hot_kernel
+@shared
 def paint_frame(
     image: np.ndarray, semantic: np.ndarray, preserved: np.ndarray, space: Workspace, out: np.ndarray
 ) -> None:
@@ -55,7 +55,7 @@ def paint_frame(
         _paint_row(image[row], blurred, semantic[row], near, far, out[row])
 
 
-@hot_kernel
+@shared
 def _adjust_row(head: np.void, row: int, preserved: np.ndarray, space: Workspace, out: np.ndarray) -> None:
     """Bound one row of the last map, and double it along the row into `out` (ADJUSTMENTS, W)."""
     columns = head["columns"]
@@ -83,7 +83,7 @@ def _adjust_row(head: np.void, row: int, preserved: np.ndarray, space: Workspace
             fine[2 * column + 1] = _blend(coarse[column + 1], coarse[column + 2])
 
 
-@hot_kernel
+@shared
 def _blur_row(image: np.ndarray, row: int, column_sums: np.ndarray, out: np.ndarray) -> None:
     """Put in `out` 16 times a row's 3×3 tent filter. The frame's edges are repeated."""
     above = image[max(row - 1, 0)]
@@ -99,7 +99,7 @@ def _blur_row(image: np.ndarray, row: int, column_sums: np.ndarray, out: np.ndar
         out[at] = column_sums[at] + 2 * column_sums[at + COLOURS] + column_sums[at + 2 * COLOURS]
 
 
-@hot_kernel
+@shared
 def _paint_row(
     pixels: np.ndarray, blurred: np.ndarray, classes: np.ndarray, near: np.ndarray, far: np.ndarray, out: np.ndarray
 ) -> None:
