@@ -2,178 +2,145 @@
 
 import io
 import json
+import tempfile
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import shapely
 import xxhash
 
+from dreamland.cities.contents import Asset, Contents, distinct_pictures
+from dreamland.cities.gltf import to_glb
 from dreamland.cities.layout import MAX_SIDE, Layout
+from dreamland.cities.space import FreeSpace
+from dreamland.cities.space.trips import ROBOT_RADIUS, ROOMY
 from dreamland.core import checks
+from dreamland.core.formats import Format, JsonObject
 from dreamland.core.outputs import PathLike, atomic, read_json
-from dreamland.renderers.scenery.places import LAWN
-from dreamland.renderers.scenery.stage import Stage
 from dreamland.world import geometry, meshes, scenery
 from dreamland.world.meshes import Texture
-from dreamland.world.scene import Marking, Scene
-from dreamland.world.scenery import CityMeshes, Props
+from dreamland.world.scene import Marking
 
-FORMAT, VERSION = "dreamland-city", 1
+FORMAT = Format("dreamland-city", 2, "a Dreamland city")
 MAX_BYTES = 2 * 2**30  # of each file, unpacked
-_SURROUNDINGS = 30_000.0  # m of open land around the city
-_LAND = LAWN.but(tile=45.0)  # large, so that no pattern shows from the air
+_DAMAGE = (LookupError, TypeError, ValueError, OSError, zipfile.BadZipFile, zlib.error, shapely.errors.ShapelyError)
 
 
-@dataclass(frozen=True, eq=False)
-class Asset:
-    """A building, or all of one kind of ground."""
-
-    id: str
-    kind: str  # "building", or the name of the ground, such as "roads"
-    mesh: np.ndarray  # in the city's frame
-    picture: np.ndarray | None = None  # uint8 RGB or RGBA, for the triangles whose texture is `Texture.OWN`
-
-    @property
-    def bounds(self) -> np.ndarray:
-        corners = meshes.corners_of(self.mesh)
-        return np.array([corners.min((0, 1)), corners.max((0, 1))], float)
-
-    @property
-    def centre(self) -> np.ndarray:
-        return self.bounds.mean(axis=0)
-
-
-def numbered_pictures(assets: Sequence[Asset]) -> tuple[list[np.ndarray], list[np.ndarray]]:
-    """The assets' different pictures, and their meshes with each picture's own texture number."""
-    places = {id(asset.picture): asset.picture for asset in assets if asset.picture is not None}
-    numbers, own = {key: number for number, key in enumerate(places)}, []
-    for asset in assets:
-        own.append(asset.mesh if asset.picture is None else asset.mesh.copy())
-        if asset.picture is not None:
-            own[-1][asset.mesh[:, meshes.TEXTURE] == Texture.OWN, meshes.TEXTURE] += numbers[id(asset.picture)]
-    return list(places.values()), own
-
-
-@dataclass(frozen=True, eq=False)
-class City:
-    layout: Layout
-    assets: tuple[Asset, ...]
-    props: Props = field(default_factory=dict)
-    markings: tuple[Marking, ...] = ()
-    crossings: shapely.Geometry = field(default_factory=shapely.MultiPolygon)
-    design: dict[str, Any] | None = None  # as in design.json; an imported city has none
-    record: dict[str, Any] = field(default_factory=dict)  # how it was built
+class City(Contents):
+    """A city that was built or imported. `Contents` has its fields, its `scene` and its `stage`."""
 
     @cached_property
-    def scene(self) -> Scene:
-        """For the renderer. Its route is only a diagonal."""
-        (pictures, own), crop = numbered_pictures(self.assets), shapely.box(*self.layout.bounds)
-        land = crop.buffer(_SURROUNDINGS, join_style="mitre")
-        # An imported city may have no ground, so the land goes on beneath it.
-        flat = [meshes.slab(land - crop, 0, _LAND) if self.design else meshes.slab(land, -0.3, _LAND)]
-        standing = [flat[0][:0]]
-        for asset, mesh in zip(self.assets, own, strict=True):
-            (flat if asset.kind != "building" and asset.bounds[1, 2] < 1 else standing).append(mesh)
-        corners = np.reshape(self.layout.bounds, (2, 2))
-        city = CityMeshes(corners, meshes.join(*flat), meshes.join(*standing), pictures)
-        return Scene(
-            shapely.Polygon(), corners, crosswalks=self.crossings, markings=self.markings, props=self.props, city=city
-        )
+    def free_space(self) -> FreeSpace:
+        """Where a robot can go. It takes long to work out, so a saved city stores it."""
+        return FreeSpace.of(self)
 
-    @cached_property
-    def fingerprint(self) -> str:
-        """Of its layout and its props, which decide where one can go."""
-        props = b"".join(rows.tobytes() for rows in self.props.values())
-        return xxhash.xxh3_64_hexdigest(json.dumps(self.layout.to_json()).encode() + props)
-
-    def stage(self, prompt: str = "sunny", seed: int = 0) -> Stage:
-        """The city ready to draw, in the prompt's time of day and weather."""
-        return Stage(self.scene, prompt, seed)
-
-    def _arrays(self) -> bytes:
-        arrays = scenery.picture_arrays(numbered_pictures(self.assets)[0]) | scenery.prop_arrays(self.props)
-        buffer, arrays["triangles"] = io.BytesIO(), meshes.join(*(asset.mesh for asset in self.assets))
-        np.savez_compressed(buffer, **arrays)  # type: ignore[arg-type]
-        return buffer.getvalue()
-
-    def save(self, folder: PathLike, extras: dict[str, bytes] | None = None) -> None:
-        """Write its files and `extras`. None replaces an earlier one until all are written."""
-        from dreamland.cities.gltf import to_glb
-
-        arrays, pictures = self._arrays(), [id(picture) for picture in numbered_pictures(self.assets)[0]]
-        assets = [
-            {"id": asset.id, "kind": asset.kind, "centre": asset.centre.round(3).tolist(), "triangles": len(asset.mesh)}
-            | {"picture": None if asset.picture is None else pictures.index(id(asset.picture))}
-            for asset in self.assets
-        ]
-        stored = {"format": FORMAT, "version": VERSION, "record": self.record, "layout": self.layout.to_json()}
-        stored |= {"assets": assets, "design": self.design, "crossings": self.crossings.wkt}
-        stored["markings"] = [[line.points.tolist(), line.yellow, line.dashed] for line in self.markings]
-        stored["arrays"] = xxhash.xxh3_128_hexdigest(arrays)
-        files = {
-            "city.json": json.dumps(stored).encode(),
-            "city.npz": arrays,
-            "city.glb": to_glb(self),
-            **(extras or {}),
+    def write_files(self, folder: Path) -> None:
+        """Write city.json, city.npz, city.glb and any design.json straight into a folder that exists."""
+        pictures, picture_numbers = distinct_pictures(self.assets)
+        arrays = scenery.picture_arrays(pictures) | scenery.prop_arrays(self.props)
+        arrays["triangles"] = meshes.join(*(asset.mesh for asset in self.assets))
+        arrays |= self.free_space.arrays(radii=(ROBOT_RADIUS, ROOMY))
+        np.savez_compressed(folder / "city.npz", allow_pickle=False, **arrays)
+        stored = FORMAT.header() | {
+            "record": self.record,
+            "layout": self.layout.to_json(),
+            "assets": list(map(_asset_entry, self.assets, picture_numbers)),
+            "design": self.design,
+            "crossings": self.crossings.wkt,
+            "markings": [[line.points.tolist(), line.yellow, line.dashed] for line in self.markings],
+            "arrays": xxhash.xxh3_128_hexdigest((folder / "city.npz").read_bytes()),
         }
+        (folder / "city.json").write_bytes(json.dumps(stored).encode())
+        (folder / "city.glb").write_bytes(to_glb(self))
         if self.design:
-            files["design.json"] = (json.dumps(self.design, indent=1, ensure_ascii=False) + "\n").encode()
-        with ExitStack() as stack:
+            design = json.dumps(self.design, indent=1, ensure_ascii=False)
+            (folder / "design.json").write_bytes(f"{design}\n".encode())
+
+    def save(self, folder: PathLike, other_files: Mapping[str, bytes] | None = None) -> None:
+        """Write its files, and `other_files` by name. None replaces an earlier one until all are written."""
+        with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
+            self.write_files(Path(scratch))
+            files = {path.name: path.read_bytes() for path in Path(scratch).iterdir()} | dict(other_files or {})
             for name, content in files.items():
                 stack.enter_context(atomic(Path(folder) / name)).write_bytes(content)
 
 
+def _asset_entry(asset: Asset, picture_number: int | None) -> JsonObject:
+    return {
+        "id": asset.id,
+        "kind": asset.kind,
+        "centre": asset.centre.round(3).tolist(),
+        "triangles": len(asset.mesh),
+        "picture": picture_number,
+    }
+
+
 def load_city(folder: PathLike) -> City:
-    """Read the output of `dreamland city build` or `city import`."""
+    """Read the output of `dreamland city build` or `city import`, given the folder or its city.json."""
     folder = Path(folder).parent if Path(folder).name == "city.json" else Path(folder)
     if not (folder / "city.json").is_file():
         raise FileNotFoundError(f"{folder} has no city.json. Make one with `dreamland city build` or `city import`.")
     for name in ("city.json", "city.npz"):
         checks.integer(f"The size of {folder / name}", (folder / name).stat().st_size, 0, MAX_BYTES)
-    stored = read_json(folder / "city.json")
+    parsed = read_json(folder / "city.json")
     try:
-        if stored["format"] != FORMAT or stored["version"] != VERSION:
-            raise ValueError(f"it is {stored['format']} {stored['version']}, and this release reads {FORMAT} {VERSION}")
-        arrays = (folder / "city.npz").read_bytes()
-        if xxhash.xxh3_128_hexdigest(arrays) != stored["arrays"]:
-            raise ValueError("city.npz is cut off, or belongs to another city.json")
-        return _city(stored, np.lib.npyio.NpzFile(io.BytesIO(arrays), allow_pickle=False))
-    except (
-        LookupError,
-        TypeError,
-        ValueError,
-        OSError,
-        zipfile.BadZipFile,
-        zlib.error,
-        shapely.errors.ShapelyError,
-    ) as error:
+        stored = FORMAT.check(parsed)
+        return _read_city(stored, _read_archive(folder / "city.npz", stored["arrays"]))
+    except _DAMAGE as error:
         raise ValueError(f"Cannot read the city in {folder}: {error}") from error
 
 
-def _city(stored: dict[str, Any], archive: np.lib.npyio.NpzFile) -> City:
-    assert archive.zip
-    checks.integer("Its unpacked size", sum(member.file_size for member in archive.zip.infolist()), 0, MAX_BYTES)
+def _read_archive(path: Path, digest: str) -> Mapping[str, np.ndarray]:
+    content = path.read_bytes()
+    if xxhash.xxh3_128_hexdigest(content) != digest:
+        raise ValueError("city.npz is cut off, or belongs to another city.json")
+    members = zipfile.ZipFile(io.BytesIO(content)).infolist()
+    checks.integer("Its unpacked size", sum(member.file_size for member in members), 0, MAX_BYTES)
+    return np.lib.npyio.NpzFile(io.BytesIO(content), allow_pickle=False)
+
+
+def _read_assets(entries: list[JsonObject], archive: Mapping[str, np.ndarray]) -> tuple[Asset, ...]:
     triangles = scenery.read_table(archive, "triangles", meshes.COLUMNS, np.float32)
-    counts, layout = np.array([entry["triangles"] for entry in stored["assets"]]), Layout.from_json(stored["layout"])
-    markings = tuple(Marking(np.array(p, float).reshape(-1, 2), bool(y), bool(d)) for p, y, d in stored["markings"])
-    crossings = geometry.merge([shapely.from_wkt(stored["crossings"])])
-    places = [np.reshape(layout.bounds, (2, 2)), shapely.get_coordinates(crossings), *(m.points for m in markings)]
+    counts = np.array([entry["triangles"] for entry in entries])
     if len(triangles) != counts.sum() or counts.min() < 1:
         raise ValueError("its assets do not match its triangles")
-    if not all((np.abs(table) < MAX_SIDE).all() for table in places):
-        raise ValueError("some of its numbers are too large, or not finite")
-    pictures: dict[Any, Any] = {None: None, **dict(enumerate(scenery.read_pictures(archive)))}
-    assets = tuple(
-        Asset(str(entry["id"]), str(entry["kind"]), mesh, pictures[entry["picture"]])
-        for entry, mesh in zip(stored["assets"], np.split(triangles, np.cumsum(counts)[:-1]), strict=True)
+    scenery.check_mesh(triangles, pictures=1)
+    lacks_a_picture = np.repeat([entry["picture"] is None for entry in entries], counts)
+    if (lacks_a_picture & (triangles[:, meshes.TEXTURE] == Texture.OWN)).any():
+        raise ValueError("an asset lacks its picture")
+    pictures = dict(enumerate(scenery.read_pictures(archive)))
+    assets = []
+    for entry, mesh in zip(entries, np.split(triangles, np.cumsum(counts)[:-1]), strict=True):
+        picture = None if entry["picture"] is None else pictures[entry["picture"]]
+        assets.append(Asset(str(entry["id"]), str(entry["kind"]), mesh, picture))
+    return tuple(assets)
+
+
+def _read_city(stored: JsonObject, archive: Mapping[str, np.ndarray]) -> City:
+    layout = Layout.from_json(stored["layout"])
+    crossings = geometry.merge([shapely.from_wkt(stored["crossings"])])
+    markings = tuple(
+        Marking(np.array(points, float).reshape(-1, 2), bool(yellow), bool(dashed))
+        for points, yellow, dashed in stored["markings"]
     )
-    for asset in assets:
-        scenery.check_mesh(asset.mesh, asset.picture is not None)
-    return City(layout, assets, scenery.read_props(archive), markings, crossings, stored["design"], stored["record"])
+    corners = np.reshape(layout.bounds, (2, 2))
+    points = np.concatenate([corners, shapely.get_coordinates(crossings), *(line.points for line in markings)])
+    if not (np.abs(points) < MAX_SIDE).all():
+        raise ValueError("some of its numbers are too large, or not finite")
+    city = City(
+        layout=layout,
+        assets=_read_assets(stored["assets"], archive),
+        props=scenery.read_props(archive),
+        markings=markings,
+        crossings=crossings,
+        design=stored["design"],
+        record=stored["record"],
+    )
+    if stored["version"] > 1:  # a version 1 city works its free space out when it is first needed
+        vars(city)["free_space"] = FreeSpace.read(layout.bounds, archive)
+    return city

@@ -2,136 +2,202 @@
 
 import json
 import struct
-from typing import Any
+from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
 
-from dreamland.cities.city import Asset, City, numbered_pictures
+from dreamland.cities.contents import Asset, Contents, numbered_pictures
+from dreamland.cities.props import placements
+from dreamland.core.formats import JsonObject
 from dreamland.core.outputs import encoded
-from dreamland.renderers.raster._kernels import layout as L
 from dreamland.renderers.scenery import ground
 from dreamland.renderers.scenery.atlas import texture_picture
-from dreamland.renderers.scenery.library import model_library, placed
+from dreamland.renderers.scenery.library import model_library
 from dreamland.renderers.scenery.places import FOLIAGE
-from dreamland.world import meshes as M
+from dreamland.world import meshes
+from dreamland.world.meshes import Role, Surface, Texture
+from dreamland.world.scene import Scene
 from dreamland.world.semantics import SemanticClass
 
 TO_GLTF = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]], np.float32)  # right-multiplies points
+GAMMA = 2.2  # glTF's colours are linear, and ours are sRGB
 _VERTEX = np.dtype([("POSITION", "<f4", 3), ("NORMAL", "<f4", 3), ("TEXCOORD_0", "<f4", 2), ("COLOR_0", "<u2", 4)])
+# OpenGL's numbers.
+_FLOAT = 5126
+_UNSIGNED_SHORT = 5123
+_ARRAY_BUFFER = 34962
 _PAINT_HEIGHT = 0.03  # m
+_PAINT = Surface(SemanticClass.LANE_MARKING, (0.87, 0.87, 0.85))
+_TINT_STEPS = 31  # in each of red, green and blue, which bounds the number of pictures
+
+
+class _Material(NamedTuple):
+    texture: int
+    cutout: bool
+    gloss: float
+    tint: tuple[float, ...]  # of a facade's wall; all 0 for anything else
 
 
 class _Writer:
+    """Collects glTF's tables and its one buffer. `pictures` are the textures from `Texture.OWN` on."""
+
     def __init__(self, pictures: list[np.ndarray]) -> None:
-        self._pictures, self._binary = pictures, bytearray()
-        self._materials: dict[tuple, int] = {}
-        self.tables: dict[str, list[Any]] = {}
+        self._pictures = pictures
+        self._binary = bytearray()
+        self._materials: dict[_Material, int] = {}
+        self._tables: dict[str, list[JsonObject]] = defaultdict(list)
 
-    def add(self, table: str, entry: dict[str, Any]) -> int:
-        self.tables.setdefault(table, []).append(entry)
-        return len(self.tables[table]) - 1
+    def add(self, table: str, entry: JsonObject) -> int:
+        """Returns the entry's index."""
+        self._tables[table].append(entry)
+        return len(self._tables[table]) - 1
 
-    def _view(self, content: bytes, **options: int) -> int:
+    def _add_view(self, content: bytes, **options: int) -> int:
         view = {"buffer": 0, "byteOffset": len(self._binary), "byteLength": len(content), **options}
         self._binary += content + bytes(-len(content) % 4)
         return self.add("bufferViews", view)
 
-    def _material(self, texture: int, cutout: bool, gloss: float, *tint: float) -> int:
-        """glTF cannot tint a wall and spare its windows, so a facade's colour goes into a picture of its own."""
-        finish: dict[str, Any] = {"metallicFactor": 0, "roughnessFactor": round(1 - gloss, 2)}
-        if texture != M.Texture.PLAIN:
-            picture = texture_picture(texture) if texture < M.Texture.OWN else self._pictures[texture - M.Texture.OWN]
-            if any(tint):
-                picture = (
-                    (picture[..., :3] * (1 + picture[..., 3:] / 255 * (np.array(tint) - 1))).round().astype(np.uint8)
-                )
-            kind = "png" if cutout else "jpeg"
-            content = encoded(picture) if cutout else encoded(np.ascontiguousarray(picture[..., :3]), kind, quality=90)
-            image = self.add("images", {"bufferView": self._view(content), "mimeType": f"image/{kind}"})
-            finish["baseColorTexture"] = {"index": self.add("textures", {"source": image})}
-        return self.add(
-            "materials",
-            {"pbrMetallicRoughness": finish} | ({"alphaMode": "MASK", "doubleSided": True} if cutout else {}),
-        )
+    def _add_texture(self, material: _Material) -> int:
+        if material.texture < Texture.OWN:
+            picture = texture_picture(material.texture)
+        else:
+            picture = self._pictures[material.texture - Texture.OWN]
+        if any(material.tint):
+            # glTF cannot tint a wall and spare its windows, so a facade's colour goes into a picture of its own.
+            wall_share = picture[..., 3:] / 255
+            tinted = picture[..., :3] * (1 + wall_share * (np.array(material.tint) - 1))
+            picture = tinted.round().astype(np.uint8)
+        if material.cutout:
+            image = {"bufferView": self._add_view(encoded(picture)), "mimeType": "image/png"}
+        else:
+            content = encoded(np.ascontiguousarray(picture[..., :3]), "jpeg", quality=90)
+            image = {"bufferView": self._add_view(content), "mimeType": "image/jpeg"}
+        return self.add("textures", {"source": self.add("images", image)})
 
-    def mesh(self, mesh: np.ndarray, origin: np.ndarray) -> int:
-        colour, texture = mesh[:, M.COLOUR : M.COLOUR + 3], mesh[:, [M.TEXTURE]]
-        baked = (mesh[:, [M.ROLE]] == M.Role.WALL) & (texture >= M.Texture.BRICK_FACADE) & (texture < M.Texture.OWN)
-        tints = np.maximum((colour * 31).round(), 1) / 31 * baked  # to five bits, which bounds the number of pictures
-        keys, groups = np.unique(
-            np.hstack([mesh[:, [M.TEXTURE, M.CUTOUT, M.GLOSS]], tints]), axis=0, return_inverse=True
-        )
-        vertices = np.zeros((len(mesh), 3), _VERTEX)
-        vertices["POSITION"] = (M.corners_of(mesh) - origin) @ TO_GLTF
-        vertices["NORMAL"] = mesh[:, M.NORMALS : M.NORMALS + 9].reshape(-1, 3, 3) @ TO_GLTF
-        vertices["TEXCOORD_0"] = mesh[:, M.UVS : M.UVS + 6].reshape(-1, 3, 2) * (1, -1) + (0, 1)
-        vertices["COLOR_0"] = 65535 * np.insert(np.where(baked, 1, colour.clip(0, 1)) ** 2.2, 3, 1, axis=1)[:, None]
-        primitives = []
-        for number, key in enumerate(map(tuple, keys.tolist())):
-            if key not in self._materials:
-                self._materials[key] = self._material(int(key[0]), bool(key[1]), *key[2:])
-            attributes = self._attributes(vertices[groups.ravel() == number].ravel(), key[0] != M.Texture.PLAIN)
-            primitives.append({"attributes": attributes, "material": self._materials[key]})
-        return self.add("meshes", {"primitives": primitives})
+    def _material_index(self, material: _Material) -> int:
+        if material not in self._materials:
+            finish: JsonObject = {"metallicFactor": 0, "roughnessFactor": round(1 - material.gloss, 2)}
+            if material.texture != Texture.PLAIN:
+                finish["baseColorTexture"] = {"index": self._add_texture(material)}
+            entry: JsonObject = {"pbrMetallicRoughness": finish}
+            if material.cutout:
+                entry |= {"alphaMode": "MASK", "doubleSided": True}
+            self._materials[material] = self.add("materials", entry)
+        return self._materials[material]
 
-    def _attributes(self, vertices: np.ndarray, textured: bool) -> dict[str, int]:
-        shared = {
-            "bufferView": self._view(vertices.tobytes(), byteStride=_VERTEX.itemsize, target=34962),
-            "count": len(vertices),
-        }
+    def _add_attributes(self, vertices: np.ndarray, textured: bool) -> dict[str, int]:
+        view = self._add_view(vertices.tobytes(), byteStride=_VERTEX.itemsize, target=_ARRAY_BUFFER)
         extent = {"min": vertices["POSITION"].min(0).tolist(), "max": vertices["POSITION"].max(0).tolist()}
-        accessors: dict[str, dict[str, Any]] = {
-            "POSITION": {"byteOffset": 0, "componentType": 5126, "type": "VEC3", **extent},
-            "NORMAL": {"byteOffset": 12, "componentType": 5126, "type": "VEC3"},
-            "COLOR_0": {"byteOffset": 32, "componentType": 5123, "type": "VEC4", "normalized": True},
+        accessors: dict[str, JsonObject] = {
+            "POSITION": {"byteOffset": 0, "componentType": _FLOAT, "type": "VEC3", **extent},
+            "NORMAL": {"byteOffset": 12, "componentType": _FLOAT, "type": "VEC3"},
+            "COLOR_0": {"byteOffset": 32, "componentType": _UNSIGNED_SHORT, "type": "VEC4", "normalized": True},
         }
         if textured:
-            accessors["TEXCOORD_0"] = {"byteOffset": 24, "componentType": 5126, "type": "VEC2"}
+            accessors["TEXCOORD_0"] = {"byteOffset": 24, "componentType": _FLOAT, "type": "VEC2"}
+        shared = {"bufferView": view, "count": len(vertices)}
         return {name: self.add("accessors", shared | accessor) for name, accessor in accessors.items()}
 
+    def add_mesh(self, mesh: np.ndarray, origin: np.ndarray) -> int:
+        """Add a mesh, with its points measured from `origin`, as one primitive for each material."""
+        colours = mesh[:, meshes.COLOUR : meshes.COLOUR + 3]
+        textures = mesh[:, [meshes.TEXTURE]]
+        is_facade = (
+            (mesh[:, [meshes.ROLE]] == Role.WALL) & (textures >= Texture.BRICK_FACADE) & (textures < Texture.OWN)
+        )
+        tints = np.where(is_facade, np.maximum((colours * _TINT_STEPS).round(), 1) / _TINT_STEPS, 0)
+        linear_colours = np.where(is_facade, 1, colours.clip(0, 1)) ** GAMMA
+        uvs = mesh[:, meshes.UVS : meshes.UVS + 6].reshape(-1, 3, 2)
+
+        vertices = np.zeros((len(mesh), 3), _VERTEX)
+        vertices["POSITION"] = (meshes.corners_of(mesh) - origin) @ TO_GLTF
+        vertices["NORMAL"] = mesh[:, meshes.NORMALS : meshes.NORMALS + 9].reshape(-1, 3, 3) @ TO_GLTF
+        vertices["TEXCOORD_0"] = uvs * (1, -1) + (0, 1)  # glTF's v runs down the picture
+        vertices["COLOR_0"] = 65535 * np.insert(linear_colours, 3, 1, axis=1)[:, None]
+
+        looks = np.hstack([mesh[:, [meshes.TEXTURE, meshes.CUTOUT, meshes.GLOSS]], tints])
+        distinct_looks, look_of_triangle = np.unique(looks, axis=0, return_inverse=True)
+        primitives = []
+        for number, (texture, cutout, gloss, *tint) in enumerate(distinct_looks.tolist()):
+            material = self._material_index(_Material(int(texture), bool(cutout), gloss, tuple(tint)))
+            chosen = vertices[look_of_triangle.ravel() == number].ravel()
+            attributes = self._add_attributes(chosen, textured=texture != Texture.PLAIN)
+            primitives.append({"attributes": attributes, "material": material})
+        return self.add("meshes", {"primitives": primitives})
+
     def finish(self, credit: str) -> bytes:
-        about = {"version": "2.0", "generator": "Dreamland"} | ({"copyright": credit} if credit else {})
-        document = {"asset": about, "scene": 0, "scenes": [{"nodes": list(range(len(self.tables["nodes"])))}]}
-        text = json.dumps(
-            document | self.tables | {"buffers": [{"byteLength": len(self._binary)}]}, separators=(",", ":")
-        ).encode()
+        """The whole file."""
+        about = {"version": "2.0", "generator": "Dreamland"}
+        if credit:
+            about["copyright"] = credit
+        document = {
+            "asset": about,
+            "scene": 0,
+            "scenes": [{"nodes": list(range(len(self._tables["nodes"])))}],
+            **self._tables,
+            "buffers": [{"byteLength": len(self._binary)}],
+        }
+        text = json.dumps(document, separators=(",", ":")).encode()
         text += b" " * (-len(text) % 4)
-        header = struct.pack("<4sIII4s", b"glTF", 2, 28 + len(text) + len(self._binary), len(text), b"JSON")
-        return b"".join([header, text, struct.pack("<I4s", len(self._binary), b"BIN\0"), self._binary])
+        chunks = [struct.pack("<I4s", len(text), b"JSON"), text]
+        chunks += [struct.pack("<I4s", len(self._binary), b"BIN\0"), bytes(self._binary)]
+        header = struct.pack("<4sII", b"glTF", 2, 12 + sum(map(len, chunks)))
+        return b"".join([header, *chunks])
 
 
-def _paint(city: City) -> np.ndarray:
+def _paint_mesh(scene: Scene) -> np.ndarray:
     """Lane lines and zebra stripes as thin faces. Our own renderer paints them on the road instead."""
     quads = []
-    for x, y, cos, sin, length, half, along, period, dash, _ in ground.paint_strokes(city.scene).tolist():
+    for x, y, cos, sin, length, half_width, along, period, dash, _ in ground.paint_strokes(scene).tolist():
         starts = np.arange(-(along % period), length, period) if period else np.zeros(1)
-        for start, end in np.clip([starts, starts + (dash if period else length)], 0, length).T.tolist():
-            corners = ((start, -half), (end, -half), (end, half), (start, half))
+        ends = starts + (dash if period else length)
+        for start, end in np.clip([starts, ends], 0, length).T.tolist():
             if end - start > 0.01:
-                quads.append([(x + a * cos - b * sin, y + a * sin + b * cos, _PAINT_HEIGHT) for a, b in corners])
-    return M.faces(np.reshape(quads, (-1, 4, 3)), M.Surface(SemanticClass.LANE_MARKING, (0.87, 0.87, 0.85)))
+                corners = ((start, -half_width), (end, -half_width), (end, half_width), (start, half_width))
+                quads.append(
+                    [
+                        (x + ahead * cos - left * sin, y + ahead * sin + left * cos, _PAINT_HEIGHT)
+                        for ahead, left in corners
+                    ]
+                )
+    return meshes.faces(np.reshape(quads, (-1, 4, 3)), _PAINT)
 
 
-def to_glb(city: City) -> bytes:
-    assets = [*city.assets, *([Asset("markings", "markings", paint)] if len(paint := _paint(city)) else [])]
-    (pictures, own), library = numbered_pictures(assets), model_library()
+def _add_props(writer: _Writer, city: Contents) -> None:
+    """Each model is one mesh, which a node for each of its props shares."""
+    for group in placements(city.props):
+        mesh = model_library().mesh(group.model).copy()
+        is_painted = mesh[:, meshes.ROLE] == Role.PAINT
+        mesh[is_painted, meshes.COLOUR : meshes.COLOUR + 3] *= FOLIAGE[group.model % len(FOLIAGE)]
+        mesh_index = writer.add_mesh(mesh, np.zeros(3))
+        for (x, y), heading, scale in zip(group.positions.round(3), group.headings, group.scales, strict=True):
+            node = {
+                "name": group.kind,
+                "mesh": mesh_index,
+                "translation": ((x, y, 0) @ TO_GLTF).tolist(),
+                "rotation": [0, np.sin(heading / 2), 0, np.cos(heading / 2)],
+                "scale": (scale @ np.abs(TO_GLTF)).tolist(),
+            }
+            writer.add("nodes", node)
+
+
+def to_glb(city: Contents) -> bytes:
+    """The city as a .glb file, in which each asset is a node at its centre, named by its id."""
+    assets = list(city.assets)
+    paint = _paint_mesh(city.scene)
+    if len(paint):
+        assets.append(Asset("markings", "markings", paint))
+    pictures, asset_meshes = numbered_pictures(assets)
     writer = _Writer(pictures)
-    for asset, mesh in zip(assets, own, strict=True):
+    for asset, mesh in zip(assets, asset_meshes, strict=True):
         centre = asset.centre.round(3)
-        node = {"name": asset.id, "mesh": writer.mesh(mesh, centre), "translation": (centre @ TO_GLTF).tolist()}
-        writer.add("nodes", node | {"extras": {"kind": asset.kind}})
-    for name, rows in city.props.items():
-        table = placed({name: rows})
-        for model in np.unique(table[:, L.MODEL]).astype(int):
-            mesh = library.mesh(model).copy()
-            mesh[mesh[:, M.ROLE] == M.Role.PAINT, M.COLOUR : M.COLOUR + 3] *= FOLIAGE[model % len(FOLIAGE)]
-            shared = writer.mesh(mesh, np.zeros(3))
-            for row in table[table[:, L.MODEL] == model].astype(float):
-                turn = np.arctan2(row[L.SIN], row[L.COS]) / 2
-                node = {"name": name, "mesh": shared, "translation": (row[:3].round(3) @ TO_GLTF).tolist()}
-                node |= {
-                    "rotation": [0, np.sin(turn), 0, np.cos(turn)],
-                    "scale": row[L.SCALE : L.SCALE + 3][[0, 2, 1]].tolist(),
-                }
-                writer.add("nodes", node)
+        node = {
+            "name": asset.id,
+            "mesh": writer.add_mesh(mesh, centre),
+            "translation": (centre @ TO_GLTF).tolist(),
+            "extras": {"kind": asset.kind},
+        }
+        writer.add("nodes", node)
+    _add_props(writer, city)
     return writer.finish(city.layout.attribution)

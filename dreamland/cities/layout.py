@@ -1,10 +1,12 @@
-"""A city's plan: footprints, lines and points on flat ground."""
+"""A city's plan: footprints, lines and points on flat ground, in metres."""
 
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any
 
 import shapely
 from shapely import Geometry
+
+from dreamland.core.formats import JsonObject
 
 MAX_AREA = 25e6  # m²
 MAX_SIDE = 10_000.0  # m
@@ -19,7 +21,8 @@ class Building:
     source_id: str  # as in "way/12"
     min_height: float = 0.0  # of its underside
     tags: dict[str, str] = field(default_factory=dict)
-    parts: tuple["Building", ...] = ()
+    parts: tuple["Building", ...] = ()  # drawn in place of the whole
+    infill: tuple["Building", ...] = ()  # what a map's parts leave out: the walls beside them and under them
 
 
 @dataclass(frozen=True)
@@ -58,33 +61,59 @@ class Layout:
     attribution: str = ""
     skipped: dict[str, int] = field(default_factory=dict)  # counts, by the reason
 
-    def to_json(self) -> dict[str, Any]:
-        return _plain(self)
+    def to_json(self) -> JsonObject:
+        """Its fields, with shapes as WKT. A city's fingerprint is made from this, so its form must not change."""
+        return _as_json(self)
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Layout":
-        def revived(kind: Any, item: dict[str, Any]) -> Any:
-            shape = fields(kind)[0].name
-            parts = {"parts": tuple(revived(kind, part) for part in item["parts"])} if kind is Building else {}
-            return kind(**item | {shape: shapely.from_wkt(item[shape])} | parts)
+    def from_json(cls, stored: JsonObject) -> "Layout":
+        """The inverse of `to_json`."""
+        return cls(
+            bounds=tuple(stored["bounds"]),
+            buildings=_read_buildings(stored["buildings"]),
+            roads=tuple(Road(**entry) for entry in _with_shapes(stored["roads"], "line")),
+            areas=tuple(Area(**entry) for entry in _with_shapes(stored["areas"], "polygon")),
+            spots=tuple(Spot(**entry) for entry in _with_shapes(stored["spots"], "point")),
+            origin=tuple(stored["origin"]) if stored["origin"] else None,
+            attribution=stored["attribution"],
+            skipped=stored["skipped"],
+        )
 
-        kinds = {"buildings": Building, "roads": Road, "areas": Area, "spots": Spot}
-        changes: dict[str, Any] = {name: tuple(revived(k, item) for item in stored[name]) for name, k in kinds.items()}
-        changes |= {"bounds": tuple(stored["bounds"]), "origin": stored["origin"] and tuple(stored["origin"])}
-        return cls(**stored | changes)
 
-
-def _plain(value: Any) -> Any:
+def _as_json(value: object) -> Any:
     if is_dataclass(value):
-        return {entry.name: _plain(getattr(value, entry.name)) for entry in fields(value)}
+        stored = {entry.name: _as_json(getattr(value, entry.name)) for entry in fields(value)}
+        if isinstance(value, Building) and not value.infill:
+            del stored["infill"]
+        return stored
     if isinstance(value, tuple):
-        return [_plain(item) for item in value]
-    return shapely.to_wkt(value, rounding_precision=-1) if isinstance(value, Geometry) else value
+        return [_as_json(item) for item in value]
+    if isinstance(value, Geometry):
+        return shapely.to_wkt(value, rounding_precision=-1)
+    return value
 
 
-def check_extent(width: float, height: float) -> None:
+def _with_shapes(entries: list[JsonObject], key: str) -> list[JsonObject]:
+    """The entries, with the WKT under `key` parsed."""
+    if not entries:
+        return []
+    shapes = shapely.from_wkt([entry[key] for entry in entries])
+    return [entry | {key: shape} for entry, shape in zip(entries, shapes, strict=True)]
+
+
+def _read_buildings(entries: list[JsonObject]) -> tuple[Building, ...]:
+    buildings = []
+    for entry in _with_shapes(entries, "footprint"):
+        entry["parts"] = _read_buildings(entry["parts"])
+        entry["infill"] = _read_buildings(entry.get("infill", []))
+        buildings.append(Building(**entry))
+    return tuple(buildings)
+
+
+def check_extent(width: float, height: float, advice: str = "Choose a smaller one.") -> None:
+    """Refuse an area of `width` by `height` metres that is too large for a city, and give the user `advice`."""
     if not (width * height <= MAX_AREA and max(width, height) <= MAX_SIDE):
         raise ValueError(
             f"The area is {width / 1e3:.1f} by {height / 1e3:.1f} km, and the limits are {MAX_AREA / 1e6:.0f} km² and "
-            f"{MAX_SIDE / 1e3:.0f} km a side. Choose a smaller one; for a map, with --bbox."
+            f"{MAX_SIDE / 1e3:.0f} km a side. {advice}"
         )

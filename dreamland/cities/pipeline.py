@@ -1,21 +1,23 @@
-"""The four stages in turn: a layout is designed, meshed, painted and refined."""
+"""UrbanWorld's four steps in turn: a layout is designed, meshed, painted and refined."""
 
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
+from shapely import Geometry
 from tqdm import tqdm
 
-from dreamland.cities.city import Asset, City
+from dreamland.cities.city import City
+from dreamland.cities.contents import Asset
 from dreamland.cities.designing import rules
 from dreamland.cities.designing.mllm import design_by_mllm
 from dreamland.cities.designing.styles import Design, Style, read_design
-from dreamland.cities.layout import Layout
+from dreamland.cities.layout import Building, Layout
 from dreamland.cities.meshing import ground, streets
 from dreamland.cities.meshing.buildings import building_mesh, solids
-from dreamland.cities.painting.critics import Critic, MeasuringCritic
+from dreamland.cities.painting.critics import Critic, MeasuringCritic, Verdict
 from dreamland.cities.painting.studio import Studio
 from dreamland.core import checks
 from dreamland.core.outputs import PathLike
@@ -30,6 +32,21 @@ class Painter(Protocol):
         """The asset with a texture of its own."""
 
 
+def _verdicts(assets: list[Asset], styles: dict[str, Style], critic: Critic) -> dict[str, Verdict]:
+    """By the id of each asset that fails. One passes as soon as it passes at any of the critic's sizes of picture."""
+    studio = Studio(assets)
+    failures = {}
+    for number, asset in enumerate(tqdm(assets, "Checking", unit="asset", leave=False)):
+        for side in critic.sides:
+            renders = studio.draw(number, studio.cameras(number, side))
+            verdict = critic.judge(asset, styles[asset.id], renders)
+            if verdict is None:
+                break
+        if verdict:
+            failures[asset.id] = verdict
+    return failures
+
+
 def refine(
     assets: dict[str, Asset],
     styles: dict[str, Style],
@@ -37,22 +54,24 @@ def refine(
     repaint: Callable[[str, str, int], Asset],
     rounds: int,
 ) -> list[dict[str, str]]:
-    """Have the critic's failures painted again, up to `rounds` times, in place. Returns each look's faults by asset."""
-    history, waiting = [], list(assets)
+    """Have the critic's failures painted again, up to `rounds` times.
+
+    Args:
+        assets: by id. Those that are painted again are replaced here.
+        repaint: takes an id, the critic's advice and the number of the attempt.
+
+    Returns:
+        For each of the critic's looks, the faults by id.
+    """
+    history = []
+    waiting = list(assets)
     for attempt in range(1, rounds + 2):
-        studio, verdicts = Studio([assets[name] for name in waiting]), {}
-        for number, name in enumerate(tqdm(waiting, "Checking", unit="asset", leave=False)):
-            for side in critic.sides:
-                verdict = critic.judge(assets[name], styles[name], studio.draw(number, studio.cameras(number, side)))
-                if verdict is None:
-                    break
-            if verdict:
-                verdicts[name] = verdict
-        history.append({name: verdict.fault for name, verdict in verdicts.items()})
-        if not verdicts or attempt > rounds:
+        failures = _verdicts([assets[name] for name in waiting], styles, critic)
+        history.append({name: verdict.fault for name, verdict in failures.items()})
+        if not failures or attempt > rounds:
             break
-        assets |= {name: repaint(name, verdict.advice, attempt) for name, verdict in verdicts.items()}
-        waiting = list(verdicts)
+        assets |= {name: repaint(name, verdict.advice, attempt) for name, verdict in failures.items()}
+        waiting = list(failures)
     return history
 
 
@@ -80,15 +99,19 @@ def _design(
     return design
 
 
-def _grounds(layout: Layout, crossings: Any, design: Design) -> tuple[list[Asset], list[Any]]:
+def _ground(layout: Layout, crossings: Geometry, design: Design) -> tuple[list[Asset], list[Geometry]]:
     """An asset for each kind of ground, and the patches on which nothing may stand."""
     tiles = list(tqdm(ground.patchwork(layout, crossings), "Ground", unit="tile", leave=False))
-    parts = {
-        kind: [ground.ground_mesh(kind, t[kind], design.styles) for t in tiles if t[kind].area]
-        for kind in ground.CLASSES
-    }
-    assets = [Asset(kind, kind, meshes.join(*own)) for kind, own in parts.items() if own]
+    assets = []
+    for kind in ground.CLASSES:
+        patches = [ground.ground_mesh(kind, tile[kind], design.styles) for tile in tiles if tile[kind].area]
+        if patches:
+            assets.append(Asset(id=kind, kind=kind, mesh=meshes.join(*patches)))
     return assets, [tile[kind] for tile in tiles for kind in ("roads", "crossings", "water")]
+
+
+def _wall_area(building_solids: list[Building]) -> float:
+    return sum(solid.footprint.length * solid.height for solid in building_solids)
 
 
 def build_city(
@@ -116,27 +139,41 @@ def build_city(
         most: how many buildings, the largest first, a given painter paints and a given critic sees.
         rounds: how often a building may be painted again.
     """
-    seed, rounds = checks.integer("seed", seed, 0), checks.integer("rounds", rounds, 0, 10)
+    seed = checks.integer("seed", seed, 0)
+    rounds = checks.integer("rounds", rounds, 0, 10)
+    most = checks.integer("most", most, 1, MAX_PICTURES)
     plan = _design(layout, prompt, reference, seed, designer, design)
-    pieces = {building.source_id: own for building, own in zip(layout.buildings, solids(layout), strict=True) if own}
-    largest = sorted(pieces, key=lambda name: -sum(piece.footprint.length * piece.height for piece in pieces[name]))
-    chosen = set(largest[: checks.integer("most", most, 1, MAX_PICTURES)])
+    solids_of = {
+        building.source_id: building_solids
+        for building, building_solids in zip(layout.buildings, solids(layout), strict=True)
+        if building_solids
+    }
+    largest = set(sorted(solids_of, key=lambda name: -_wall_area(solids_of[name]))[:most])
 
     def paint(name: str, advice: str = "", attempt: int = 0) -> Asset:
-        style, rng = plan.styles[name], rules.asset_rng(seed, name, attempt + 1)
-        asset = Asset(name, "building", building_mesh(pieces[name], style, rng))
-        if painter is None or name not in chosen:
+        style = plan.styles[name]
+        rng = rules.asset_rng(seed, name, attempt + 1)
+        asset = Asset(id=name, kind="building", mesh=building_mesh(solids_of[name], style, rng))
+        if painter is None or name not in largest:
             return asset
         return painter.paint(asset, f"{advice} {style.description}".strip(), int(rng.integers(2**31)))
 
-    assets = {name: paint(name) for name in tqdm(pieces, "Buildings", unit="building")}
-    judged = {name: asset for name, asset in assets.items() if critic is None or name in chosen}
-    history = refine(judged, plan.styles, critic or MeasuringCritic(), paint, rounds) if judged else [{}]
+    buildings = {name: paint(name) for name in tqdm(solids_of, "Buildings", unit="building")}
+    judged = {name: asset for name, asset in buildings.items() if critic is None or name in largest}
+    faults = refine(judged, plan.styles, critic or MeasuringCritic(), paint, rounds) if judged else [{}]
+    buildings |= judged
+
     crossings = streets.crossings(layout)
-    grounds, blocked = _grounds(layout, crossings, plan)
-    blocked += [piece.footprint for own in pieces.values() for piece in own]
-    props = streets.props(layout, blocked, plan.street_trees, np.random.default_rng(seed))
-    if lost := len(layout.buildings) - len(pieces):
-        layout = replace(layout, skipped=layout.skipped | {"buildings: too small to draw": lost})
-    markings, record = streets.markings(layout, crossings), {"seed": seed, "faults": history}
-    return City(layout, (*(assets | judged).values(), *grounds), props, markings, crossings, plan.to_json(), record)
+    ground_assets, blocked = _ground(layout, crossings, plan)
+    blocked += [solid.footprint for building_solids in solids_of.values() for solid in building_solids]
+    if too_small := len(layout.buildings) - len(solids_of):
+        layout = replace(layout, skipped=layout.skipped | {"buildings: too small to draw": too_small})
+    return City(
+        layout=layout,
+        assets=(*buildings.values(), *ground_assets),
+        props=streets.props(layout, blocked, plan.street_trees, np.random.default_rng(seed)),
+        markings=streets.markings(layout, crossings),
+        crossings=crossings,
+        design=plan.to_json(),
+        record={"seed": seed, "faults": faults},
+    )

@@ -3,16 +3,17 @@
 import re
 import zlib
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import shapely
 from PIL import Image
 
-from dreamland.cities.designing.styles import FACADES, GROUNDS, Design, Style, rgb, tagged_colour
-from dreamland.cities.layout import ROOF_SHAPES, Building, Layout
-from dreamland.cities.meshing.roofs import ALIASES, Frame
-from dreamland.cities.sources.tags import LOW_BUILDINGS
+from dreamland.cities.designing.styles import FACADES, GROUNDS, Design, GroundLook, Style, rgb, tagged_colour
+from dreamland.cities.layout import Building, Layout
+from dreamland.cities.meshing.roofs import Rectangle, known_shape
+from dreamland.cities.sources.tags import LOW_BUILDINGS, STOREY
 from dreamland.renderers.scenery.prompts import parse_prompt
 
 COLOURS = {
@@ -39,18 +40,29 @@ _PALETTES = {
     "glass": "grey blue black",
     "wood": "white cream grey blue brown",
 }
-_SYNONYMS = {"gray": "grey", "bricks": "brick", "stucco": "plaster", "render": "plaster", "timber": "wood"}
-_SYNONYMS |= {"wooden": "wood", "sandstone": "stone", "limestone": "stone", "marble": "stone", "steel": "metal"}
-_SYNONYMS |= {"mirror": "glass", "terracotta": "orange", "cobbled": "cobbles", "cobblestone": "cobbles", "tan": "beige"}
+_SYNONYMS = {
+    "gray": "grey",
+    "tan": "beige",
+    "terracotta": "orange",
+    "bricks": "brick",
+    "mirror": "glass",
+    "steel": "metal",
+    **dict.fromkeys(("stucco", "render"), "plaster"),
+    **dict.fromkeys(("timber", "wooden"), "wood"),
+    **dict.fromkeys(("sandstone", "limestone", "marble"), "stone"),
+    **dict.fromkeys(("cobbled", "cobblestone"), "cobbles"),
+}
 
 
 class Mood(NamedTuple):
+    """What a word of a prompt asks for. Each text lists choices, and one that is listed twice is twice as likely."""
+
     materials: str = "brick plaster plaster concrete stone"
-    colours: str = ""
-    pitched: float = 0.4  # the share of low buildings
-    roofs: str = "#7a5448 #55575e #6b5448 #48484c"
-    trees: float = 0.3
-    ground: tuple[str, str] | None = None
+    colours: str = ""  # of walls; by default the material's own
+    pitched: float = 0.4  # the share of low buildings that have a pitched roof
+    roofs: str = "#7a5448 #55575e #6b5448 #48484c"  # the colours of pitched ones
+    trees: float = 0.3  # the share of streets that are lined with them
+    ground: GroundLook | None = None  # where nothing is mapped
 
 
 _OLD = Mood("brick plaster stone", pitched=0.9, roofs="#96563e #84503e #55575e")
@@ -63,55 +75,77 @@ _MOODS = {  # by word, or by the kind of place in `prompts.VOCABULARY`
     **dict.fromkeys(
         ("harbour", "harbor", "port", "industrial"), Mood("brick brick wood metal", pitched=0.7, trees=0.1)
     ),
-    **dict.fromkeys(("colourful", "colorful", "pastel"), Mood("plaster", "pink yellow blue green orange cream", 0.8)),
+    **dict.fromkeys(
+        ("colourful", "colorful", "pastel"), Mood("plaster", colours="pink yellow blue green orange cream", pitched=0.8)
+    ),
     "british": Mood("brick", pitched=0.9, roofs="#4c4e55 #5a5c62"),
-    "parisian": Mood("stone", "cream beige", 1.0, "#5d646e #6b727b", 0.6),
-    "mediterranean": Mood("plaster", "ochre cream white orange", 0.8, "#b0664a #a35c42"),
-    "desert": Mood("plaster concrete", "ochre beige cream", 0.0, trees=0.05, ground=GROUNDS["sand"]),
+    "parisian": Mood("stone", colours="cream beige", pitched=1.0, roofs="#5d646e #6b727b", trees=0.6),
+    "mediterranean": Mood("plaster", colours="ochre cream white orange", pitched=0.8, roofs="#b0664a #a35c42"),
+    "desert": Mood("plaster concrete", colours="ochre beige cream", pitched=0.0, trees=0.05, ground=GROUNDS["sand"]),
     "manhattan": Mood("brick brick glass stone", pitched=0.0),
 }
 KNOWN = ", ".join([*FACADES, "cobbles", *COLOURS, *_MOODS]) + ", and the places of renderers' prompts"
-_BLANK = ("garage", "garages", "shed", "hut", "roof", "carport", "warehouse", "service", "silo", "storage_tank")
+_WINDOWLESS = ("garage", "garages", "shed", "hut", "roof", "carport", "warehouse", "service", "silo", "storage_tank")
 _SHOPS = ("retail", "commercial", "supermarket", "kiosk")
+_OFTEN_OVER_SHOPS = ("yes", "apartments", "office", "hotel")
+_ROUGH_GRASS = GroundLook("grass", "#7a8257")
 _SHADES = (0.86, 0.93, 1.0)
 _FLAT_ROOFS = ("#77777a", "#8b8a86", "#62636a", "#9a9790")
 
 
 def words_of(text: str) -> list[str]:
+    """In lower case, with each synonym replaced by the word that the rules know."""
     return [_SYNONYMS.get(word, word) for word in re.findall(r"\w+", text.casefold())]
 
 
-def named(text: str) -> tuple[list[str], list[str]]:
-    """The materials and the colours of walls that a text names. A colour just before "roof" is not the walls'."""
-    words = words_of(text)
-    pairs = list(zip(words, [*words[1:], ""], strict=False))
-    return [w for w in words if w in FACADES], [w for w, then in pairs if w in COLOURS and not then.startswith("roof")]
+class Named(NamedTuple):
+    """What a text names, in its order."""
+
+    materials: list[str]  # of walls
+    colours: list[str]  # of walls
+    roof_colours: list[str]  # those just before "roof"
+
+
+def named(text: str) -> Named:
+    found = Named([], [], [])
+    for word, following in pairwise([*words_of(text), ""]):
+        if word in FACADES:
+            found.materials.append(word)
+        elif word in COLOURS:
+            (found.roof_colours if following.startswith("roof") else found.colours).append(word)
+    return found
 
 
 def unused_words(prompt: str) -> list[str]:
+    """Those that neither the rules nor the renderer know."""
     known = {*_MOODS, *FACADES, *COLOURS, "cobbles", "roof", "roofs", "buildings", "houses", "walls", "streets"}
-    return [word for word in parse_prompt(prompt)[1] if words_of(word)[0] not in known]
+    _, left_over = parse_prompt(prompt)
+    return [word for word in left_over if words_of(word)[0] not in known]
 
 
 def reference_colours(image: np.ndarray) -> list[str]:
-    """The commonest colours in the middle of a picture, without those of sky, leaves and deep shadow."""
-    height, width = image.shape[:2]
+    """The commonest colours in the middle of an RGB picture, without those of sky, leaves and deep shadow."""
+    height, width, _ = image.shape
     pixels = image[height // 6 : height - height // 4, width // 8 : width - width // 8].reshape(-1, 3)
     red, green, blue = pixels.T.astype(int)
-    wall = (blue < red + 25) & (green < np.maximum(red, blue) + 12) & (pixels.max(axis=1) > 55)
-    reduced = Image.fromarray((pixels[wall] if wall.mean() > 0.05 else pixels)[None]).quantize(4).convert("RGB")
+    is_wall = (blue < red + 25) & (green < np.maximum(red, blue) + 12) & (pixels.max(axis=1) > 55)
+    if is_wall.mean() > 0.05:
+        pixels = pixels[is_wall]
+    reduced = Image.fromarray(pixels[None]).quantize(4).convert("RGB")
     colours, counts = np.unique(np.asarray(reduced)[0], axis=0, return_counts=True)
     return ["#" + colour.tobytes().hex() for colour in colours[np.argsort(-counts)]]
 
 
 def colour_name(colour: str) -> str:
+    """The one of `COLOURS` that has the nearest shade to a #rrggbb."""
     gaps = {name: np.outer(_SHADES, rgb(value)) - rgb(colour) for name, value in COLOURS.items()}
     return min(gaps, key=lambda name: np.square(gaps[name]).sum(axis=1).min())
 
 
 def shaded(colour: str, rng: np.random.Generator) -> str:
     """One of three shades, since each colour becomes a texture of its own in glTF."""
-    return "#" + bytes((np.array(rgb(colour)) * 255 * rng.choice(_SHADES)).round().astype(np.uint8)).hex()
+    shade = np.array(rgb(colour)) * 255 * rng.choice(_SHADES)
+    return "#" + bytes(shade.round().astype(np.uint8)).hex()
 
 
 def asset_rng(seed: int, asset: str, attempt: int = 0) -> np.random.Generator:
@@ -119,52 +153,97 @@ def asset_rng(seed: int, asset: str, attempt: int = 0) -> np.random.Generator:
     return np.random.default_rng([seed, zlib.crc32(asset.encode()), attempt])
 
 
-def _style(building: Building, prompt: str, mood: Mood, colours: Sequence[str], rng: np.random.Generator) -> Style:
-    tags, kind = building.tags, building.tags.get("building", "yes")
-    asked = named(tags.get("building:material", ""))[0] or (named(prompt)[0] if rng.random() < 0.85 else [])
-    tall = ["glass", "metal", "concrete"] if building.height > 36 else []
-    material = str(rng.choice(asked or tall or mood.materials.split()))
-    usual = [COLOURS[name] for name in (mood.colours or _PALETTES[material]).split()]
-    colour = tagged_colour(tags.get("building:colour")) or shaded(
-        rng.choice(colours if colours and (asked or not named(prompt)[0]) else usual), rng
+def _walls(
+    building: Building, asked: Named, mood: Mood, asked_colours: Sequence[str], rng: np.random.Generator
+) -> tuple[str, str]:
+    """Their material and colour. For variety, a few buildings ignore the prompt's materials, and then its colours."""
+    materials = named(building.tags.get("building:material", "")).materials
+    if not materials and rng.random() < 0.85:
+        materials = asked.materials
+    if asked.materials and not materials:
+        asked_colours = []
+    usual_materials = ["glass", "metal", "concrete"] if building.height > 36 else mood.materials.split()
+    material = str(rng.choice(materials or usual_materials))
+    usual_colours = [COLOURS[name] for name in (mood.colours or _PALETTES[material]).split()]
+    tagged = tagged_colour(building.tags.get("building:colour"))
+    return material, tagged or shaded(rng.choice(asked_colours or usual_colours), rng)
+
+
+def _roof_shape(building: Building, mood: Mood, rng: np.random.Generator) -> str:
+    if tagged := known_shape(building.tags.get("roof:shape", "")):
+        return tagged
+    kind = building.tags.get("building", "yes")
+    footprint = building.footprint
+    pitched_share = mood.pitched
+    if pitched_share > 0 and LOW_BUILDINGS.get(kind) == 2 and kind not in _SHOPS:
+        pitched_share = max(pitched_share, 0.9)
+    could_be_pitched = building.height < 28 and not building.min_height and footprint.area < 5000
+    if not (could_be_pitched and rng.random() < pitched_share):
+        return "flat"
+    is_rectangular = footprint.geom_type == "Polygon" and Rectangle.around(footprint).fits(footprint)
+    return "gabled" if is_rectangular and rng.random() < 0.5 else "hipped"
+
+
+def _has_shops(building: Building, rng: np.random.Generator) -> bool:
+    kind = building.tags.get("building", "yes")
+    if kind in _SHOPS or "shop" in building.tags:
+        return True
+    return kind in _OFTEN_OVER_SHOPS and building.height > 9 and rng.random() < 0.5
+
+
+def _style(
+    building: Building, prompt: str, mood: Mood, asked_colours: Sequence[str], rng: np.random.Generator
+) -> Style:
+    asked = named(prompt)
+    material, colour = _walls(building, asked, mood, asked_colours, rng)
+    roof = _roof_shape(building, mood, rng)
+    usual_roof_colours = _FLAT_ROOFS if roof == "flat" else mood.roofs.split()
+    roof_colours = [COLOURS[name] for name in asked.roof_colours] or usual_roof_colours
+    roof_colour = tagged_colour(building.tags.get("roof:colour")) or str(rng.choice(roof_colours))
+    shops = _has_shops(building, rng)
+
+    kind = building.tags.get("building", "yes")
+    noun = "building" if kind == "yes" else kind.replace("_", " ")[:40]
+    storeys = max(round(building.height / STOREY), 1)
+    description = f"A {storeys}-storey {colour_name(colour)} {material} {noun} with a {roof} roof"
+    if shops:
+        description += " and shops at street level"
+    description += f", {prompt[:300]}." if prompt else "."
+    return Style(
+        asset=building.source_id,
+        description=description,
+        material=material,
+        colour=colour,
+        roof=roof,
+        roof_colour=roof_colour,
+        windows=kind not in _WINDOWLESS,
+        shops=shops,
     )
-    roof = tags.get("roof:shape", "").lower()
-    roof = ALIASES.get(roof, roof)
-    if roof not in ROOF_SHAPES:
-        share = max(mood.pitched, 0.9 * (LOW_BUILDINGS.get(kind) == 2 and kind not in _SHOPS and mood.pitched > 0))
-        plain = building.footprint.geom_type == "Polygon" and Frame.of(building.footprint).fits(building.footprint)
-        pitched = (
-            building.height < 28 and not building.min_height and building.footprint.area < 5000 and rng.random() < share
-        )
-        roof = ("gabled" if plain and rng.random() < 0.5 else "hipped") if pitched else "flat"
-    asked_roofs = [COLOURS[w] for w in re.findall(r"(\w+) roof", " ".join(words_of(prompt))) if w in COLOURS]
-    roof_colour = tagged_colour(tags.get("roof:colour")) or str(
-        rng.choice(asked_roofs or (_FLAT_ROOFS if roof == "flat" else mood.roofs.split()))
-    )
-    shops = (
-        kind in _SHOPS
-        or "shop" in tags
-        or (kind in ("yes", "apartments", "office", "hotel") and building.height > 9 and rng.random() < 0.5)
-    )
-    what = "building" if kind == "yes" else kind.replace("_", " ")[:40]
-    description = (
-        f"A {max(round(building.height / 3), 1)}-storey {colour_name(colour)} {material} {what} with a {roof} roof"
-    )
-    description += " and shops at street level" * shops + (f", {prompt[:300]}." if prompt else ".")
-    return Style(building.source_id, description, material, colour, roof, roof_colour, kind not in _BLANK, shops)
+
+
+def _ground_styles(layout: Layout, moods: Sequence[Mood], cobbled: bool) -> dict[str, Style]:
+    built_share = sum(building.footprint.area for building in layout.buildings) / shapely.box(*layout.bounds).area
+    unmapped = GROUNDS["ground"] if built_share > 0.11 else _ROUGH_GRASS
+    looks = GROUNDS | {"ground": next((mood.ground for mood in moods if mood.ground), unmapped)}
+    if cobbled:
+        looks["roads"] = GroundLook("cobbles", "#7d7872")
+    return {
+        name: Style(name, f"{name.title()} of {look.material}.", look.material, look.colour)
+        for name, look in looks.items()
+    }
 
 
 def design_by_rules(layout: Layout, prompt: str, reference: np.ndarray | None, seed: int) -> Design:
-    words = [*words_of(prompt), parse_prompt(prompt)[0].get("place")]
+    """A style for each building and each kind of ground. `reference` is an RGB picture of the wanted colours."""
+    settings, _ = parse_prompt(prompt)
+    words = [*words_of(prompt), settings.get("place")]
     moods = [_MOODS[word] for word in words if word in _MOODS] or [Mood()]
-    colours = [COLOURS[name] for name in named(prompt)[1]] + ([] if reference is None else reference_colours(reference))
-    built = sum(building.footprint.area for building in layout.buildings) / shapely.box(*layout.bounds).area
-    unmapped = GROUNDS["ground"] if built > 0.11 else ("grass", "#7a8257")
-    grounds = GROUNDS | {"ground": next((mood.ground for mood in moods if mood.ground), unmapped)}
-    if "cobbles" in words:
-        grounds["roads"] = ("cobbles", "#7d7872")
-    styles = {name: Style(name, f"{name.title()} of {look[0]}.", *look) for name, look in grounds.items()}
+    colours = [COLOURS[name] for name in named(prompt).colours]
+    if reference is not None:
+        colours += reference_colours(reference)
+    styles = _ground_styles(layout, moods, cobbled="cobbles" in words)
     for building in layout.buildings:
         rng = asset_rng(seed, building.source_id)
-        styles[building.source_id] = _style(building, prompt, moods[rng.integers(len(moods))], colours, rng)
-    return Design(prompt, float(np.mean([mood.trees for mood in moods])), styles)
+        mood = moods[rng.integers(len(moods))]
+        styles[building.source_id] = _style(building, prompt, mood, colours, rng)
+    return Design(prompt, street_trees=float(np.mean([mood.trees for mood in moods])), styles=styles)

@@ -1,19 +1,21 @@
 """A design: a description and a material for each asset, in a JSON file that users can edit."""
 
 import re
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from PIL import ImageColor
 
 from dreamland.cities.layout import ROOF_SHAPES
 from dreamland.core import checks
-from dreamland.core.outputs import PathLike, read_json
+from dreamland.core.formats import Format, JsonObject
+from dreamland.core.outputs import PathLike
 from dreamland.world.meshes import Texture
 
-FORMAT, VERSION = "dreamland-design", 1
-MAX_BYTES, MAX_DESCRIPTION = 64 * 2**20, 600
+FORMAT = Format("dreamland-design", 1, "a design. Start from the design.json that `dreamland city build` writes")
+MAX_BYTES = 64 * 2**20
+MAX_DESCRIPTION = 600  # characters
 FACADES = {
     "brick": Texture.BRICK_FACADE,
     "plaster": Texture.PLASTER_FACADE,
@@ -31,16 +33,25 @@ GROUND_TEXTURES = {  # and the metres that each covers
     "gravel": (Texture.ASPHALT, 20.0),
     "water": (Texture.CONCRETE, 25.0),
 }
-GROUNDS = {  # the assets that are not buildings: their usual material and colour
-    "roads": ("asphalt", "#78797d"),
-    "sidewalks": ("paving", "#9e9994"),
-    "paths": ("paving", "#ada599"),
-    "rails": ("gravel", "#6e655c"),
-    "water": ("water", "#3a5868"),
-    "sand": ("gravel", "#c2b294"),
-    "forest": ("grass", "#56633e"),
-    "grass": ("grass", "#6b7d4a"),
-    "ground": ("paving", "#a19c90"),
+_GROUND_KEYS = ("description", "material", "colour")  # of an asset in a file
+_BUILDING_KEYS = (*_GROUND_KEYS, "roof", "roof_colour", "windows", "shops")
+
+
+class GroundLook(NamedTuple):
+    material: str
+    colour: str
+
+
+GROUNDS = {  # the assets that are not buildings, and how they usually look
+    "roads": GroundLook("asphalt", "#78797d"),
+    "sidewalks": GroundLook("paving", "#9e9994"),
+    "paths": GroundLook("paving", "#ada599"),
+    "rails": GroundLook("gravel", "#6e655c"),
+    "water": GroundLook("water", "#3a5868"),
+    "sand": GroundLook("gravel", "#c2b294"),
+    "forest": GroundLook("grass", "#56633e"),
+    "grass": GroundLook("grass", "#6b7d4a"),
+    "ground": GroundLook("paving", "#a19c90"),
 }
 
 
@@ -57,41 +68,48 @@ class Style:
 
 
 def rgb(colour: str) -> tuple[float, float, float]:
+    """A #rrggbb, from 0 to 1."""
     red, green, blue = bytes.fromhex(colour[1:])
     return red / 255, green / 255, blue / 255
 
 
 def css_colour(text: str | None) -> str | None:
-    """A CSS colour as #rrggbb, or None."""
-    name = re.sub(r"[ _-]", "", (text or "").partition(";")[0].lower())
+    """A CSS colour as #rrggbb, or None. Of several, as in "red;white", the first."""
+    first, _, _ = (text or "").partition(";")
+    name = re.sub(r"[ _-]", "", first.lower())
     try:
-        values = ImageColor.getrgb(f"#{name}" if re.fullmatch(r"[0-9a-f]{6}", name) else name)[:3]
+        red, green, blue, *_ = ImageColor.getrgb(f"#{name}" if re.fullmatch(r"[0-9a-f]{6}", name) else name)
     except ValueError:
         return None
-    return "#" + bytes(min(max(value, 0), 255) for value in values).hex()
+    return "#" + bytes(min(max(value, 0), 255) for value in (red, green, blue)).hex()
 
 
 def tagged_colour(text: str | None) -> str | None:
     """A mapper's colour, toned down to what paint looks like, since "red" is meant loosely."""
-    if (colour := css_colour(text)) is None:
+    colour = css_colour(text)
+    if colour is None:
         return None
     values = bytes.fromhex(colour[1:])
     return "#" + bytes(round(0.58 * value + 0.27 * sum(values) / 3 + 28) for value in values).hex()
 
 
-def checked(asset: str, given: Any, default: Style) -> Style:
+def _edited_style(default: Style, entry: object) -> Style:
     """A user's entry over a default."""
-    if not isinstance(given, dict):
+    asset = default.asset
+    if not isinstance(entry, dict):
         raise ValueError(f"The entry for {asset} must be an object.")
-    for key, value in given.items():
-        checks.choice(f"key of {asset}:", key, [entry.name for entry in fields(Style)[1:]])
-        if type(value) is not type(getattr(default, key)):
-            raise ValueError(f"{key} of {asset} must be {'true or false' if key in ('windows', 'shops') else 'text'}.")
-    values = asdict(default) | given
-    for key, valid in (("material", GROUND_TEXTURES if asset in GROUNDS else FACADES), ("roof", ROOF_SHAPES)):
-        values[key] = checks.choice(f"{key} of {asset}:", values[key].strip().lower(), valid)
+    for key, value in entry.items():
+        checks.choice(f"key of {asset}:", key, _BUILDING_KEYS)
+        wanted = type(getattr(default, key))
+        if type(value) is not wanted:
+            raise ValueError(f"{key} of {asset} must be {'true or false' if wanted is bool else 'text'}.")
+    values = asdict(default) | entry
+    materials = GROUND_TEXTURES if asset in GROUNDS else FACADES
+    values["material"] = checks.choice(f"material of {asset}:", values["material"].strip().lower(), materials)
+    values["roof"] = checks.choice(f"roof of {asset}:", values["roof"].strip().lower(), ROOF_SHAPES)
     for key in ("colour", "roof_colour"):
-        if (colour := css_colour(values[key])) is None:
+        colour = css_colour(values[key])
+        if colour is None:
             raise ValueError(f"{key} of {asset} must be #rrggbb or a CSS name, not {values[key]!r}.")
         values[key] = colour
     checks.integer(f"The length of {asset}'s description", len(values["description"]), 0, MAX_DESCRIPTION)
@@ -104,35 +122,30 @@ class Design:
     street_trees: float  # the share of streets that are lined with them
     styles: dict[str, Style]  # by asset
 
-    def to_json(self) -> dict[str, Any]:
-        kept = slice(1, None), slice(1, 4)
-        assets = {name: dict(list(asdict(style).items())[kept[name in GROUNDS]]) for name, style in self.styles.items()}
-        return {
-            "format": FORMAT,
-            "version": VERSION,
-            "prompt": self.prompt,
-            "street_trees": self.street_trees,
-            "assets": assets,
-        }
+    def to_json(self) -> JsonObject:
+        """As in design.json."""
+        assets = {}
+        for name, style in self.styles.items():
+            keys = _GROUND_KEYS if name in GROUNDS else _BUILDING_KEYS
+            assets[name] = {key: getattr(style, key) for key in keys}
+        return FORMAT.header() | {"prompt": self.prompt, "street_trees": self.street_trees, "assets": assets}
 
-    def edited(self, stored: dict[str, Any]) -> "Design":
+    def edited(self, stored: JsonObject) -> "Design":
         """This design with whatever a file's says."""
         styles = dict(self.styles)
-        for name, given in stored["assets"].items():
+        for name, entry in stored["assets"].items():
             if name not in styles:
                 raise ValueError(f"The design has the asset {name!r}, and this map has not. Is it another map's?")
-            styles[name] = checked(name, given, styles[name])
-        return Design(
-            self.prompt, checks.number("street_trees", stored.get("street_trees", self.street_trees), 0, 1), styles
-        )
+            styles[name] = _edited_style(styles[name], entry)
+        street_trees = checks.number("street_trees", stored.get("street_trees", self.street_trees), 0, 1)
+        return Design(self.prompt, street_trees, styles)
 
 
-def read_design(path: PathLike) -> dict[str, Any]:
-    stored = read_json(Path(path), MAX_BYTES)
-    if not isinstance(stored, dict) or stored.get("format") != FORMAT or not isinstance(stored.get("assets"), dict):
-        raise ValueError(f"{path} is not a design. Start from the design.json that `dreamland city build` writes.")
-    if stored.get("version") != VERSION:
-        raise ValueError(f"{path} has version {stored.get('version')!r} and this release reads {VERSION}; upgrade.")
+def read_design(path: PathLike) -> JsonObject:
+    """A design.json, for `Design.edited`."""
+    stored = FORMAT.read(Path(path), MAX_BYTES)
+    if not isinstance(stored.get("assets"), dict):
+        raise ValueError(f"{path} is not {FORMAT.what}.")
     for key in stored:
         checks.choice(f"key of {path}:", key, ("format", "version", "prompt", "street_trees", "assets"))
     return stored

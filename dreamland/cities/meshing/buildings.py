@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import shapely
 
 from dreamland.cities.designing.styles import FACADES, Style, rgb, tagged_colour
-from dreamland.cities.layout import ROOF_SHAPES, Building, Layout
+from dreamland.cities.layout import Building, Layout
 from dreamland.cities.meshing import roofs
-from dreamland.cities.sources import tags as T
-from dreamland.cities.sources.buildings import HEADROOM
+from dreamland.cities.sources import tags as tagging
+from dreamland.cities.sources.buildings import HEADROOM, bare_outline
 from dreamland.world import geometry, meshes
 from dreamland.world.meshes import Role, Surface, Texture
 from dreamland.world.models.buildings import BAY, SHOP_HEIGHT, STOREY
@@ -18,20 +19,31 @@ from dreamland.world.semantics import SemanticClass
 
 _APART = 0.03  # m between faces that would otherwise lie in one plane
 _GRID = 4  # bays and storeys in a facade's texture
-_COMPASS = "n nne ne ene e ese se sse s ssw sw wsw w wnw nw nnw"
+_PARAPET = 0.5  # m
+_COMPASS = ("n", "nne", "ne", "ene", "e", "ese", "se", "sse", "s", "ssw", "sw", "wsw", "w", "wnw", "nw", "nnw")
+_FLAT_ROOF = {"roof:shape": "flat"}
+
+
+class _Band(NamedTuple):
+    """A strip of wall all around a building."""
+
+    bottom: float
+    top: float
+    surface: Surface
 
 
 def _pieces(building: Building) -> list[Building]:
-    """Its parts, and whatever of its outline they leave bare."""
+    """Its parts and its infill. What of its outline those leave bare is as high as the lowest part."""
     if not building.parts:
         return [building]
+    pieces = [*building.parts, *building.infill]
+    bare = bare_outline(building, pieces)
+    if not bare.is_empty:
+        lowest = min(part.height for part in building.parts)
+        height = min(building.height, max(lowest, building.min_height + STOREY))
+        pieces.append(replace(building, footprint=bare, height=height, tags={}))
     inherited = {key: value for key, value in building.tags.items() if key.endswith(("colour", "material"))}
-    bare = building.footprint - shapely.union_all([part.footprint for part in building.parts])
-    bare = bare.buffer(-0.5, join_style="mitre").buffer(0.5, join_style="mitre") & bare
-    height = min(building.height, max(min(part.height for part in building.parts), building.min_height + STOREY))
-    rest = replace(building, footprint=bare, height=height, tags=inherited | {"roof:shape": "flat"})
-    parts = [replace(part, tags={"roof:shape": "flat"} | inherited | part.tags) for part in building.parts]
-    return parts + [rest] * (bare.area > 0.1 * building.footprint.area)
+    return [replace(piece, tags=_FLAT_ROOF | inherited | piece.tags) for piece in pieces]
 
 
 def _carved(piece: Building, passages: shapely.STRtree) -> list[Building]:
@@ -42,106 +54,142 @@ def _carved(piece: Building, passages: shapely.STRtree) -> list[Building]:
     below = replace(piece, footprint=piece.footprint - shapely.union_all(crossing))
     if piece.height < HEADROOM + 1:
         return [below]
+    return [replace(below, height=HEADROOM, tags=piece.tags | _FLAT_ROOF), replace(piece, min_height=HEADROOM)]
+
+
+def _overlap_ranks(pieces: Sequence[Building]) -> list[int]:
+    """A small number for each piece, such that no two that overlap have the same."""
+    footprints = np.array([piece.footprint for piece in pieces], object)
+    pairs = shapely.STRtree(footprints).query(footprints, "intersects").reshape(2, -1)
+    later, earlier = pairs[:, pairs[1] < pairs[0]]
+    overlaps = shapely.area(shapely.intersection(footprints[later], footprints[earlier])) > 1e-3
+    neighbours: list[list[int]] = [[] for _ in pieces]
+    for first, second in zip(later[overlaps], earlier[overlaps], strict=True):
+        if max(pieces[first].min_height, pieces[second].min_height) < min(pieces[first].height, pieces[second].height):
+            neighbours[first].append(second)
+    ranks: list[int] = []
+    for others in neighbours:
+        taken = {ranks[other] for other in others}
+        ranks.append(min(set(range(len(others) + 1)) - taken))
+    return ranks
+
+
+def _polygons(area: shapely.Geometry) -> Sequence[shapely.Polygon]:
+    """`geometry.polygons`, but many times quicker for a single polygon, which nearly every footprint is."""
+    return [area] if isinstance(area, shapely.Polygon) and not area.is_empty else list(geometry.polygons(area))
+
+
+def _shrunk(piece: Building, gap: float) -> list[Building]:
+    footprint = piece.footprint.buffer(-gap, join_style="mitre") if gap else piece.footprint
+    bottom = piece.min_height + gap if piece.min_height > 0 else piece.min_height
+    top = piece.height - gap
     return [
-        replace(below, height=HEADROOM, tags=piece.tags | {"roof:shape": "flat"}),
-        replace(piece, min_height=HEADROOM),
+        replace(piece, footprint=polygon, min_height=bottom, height=top)
+        for polygon in _polygons(footprint)
+        if polygon.area > 0.01 and top > bottom
     ]
 
 
 def solids(layout: Layout) -> list[list[Building]]:
     """Each building as single polygons. Those that overlap are shrunk by different amounts, so no faces fight."""
     passages = shapely.STRtree(
-        [r.line.buffer(r.width / 2 + 0.3, quad_segs=2) for r in layout.roads if r.level == "passage"]
+        [road.line.buffer(road.width / 2 + 0.3, quad_segs=2) for road in layout.roads if road.level == "passage"]
     )
-    owned = [
-        (number, replace(carved, footprint=polygon.simplify(0.05)))
-        for number, building in enumerate(layout.buildings)
-        for piece in _pieces(building)
-        for carved in _carved(piece, passages)
-        for polygon in geometry.polygons(carved.footprint)
-    ]
-    footprints = np.array([piece.footprint for _, piece in owned], object)
-    later, earlier = shapely.STRtree(footprints).query(footprints, "intersects").reshape(2, -1)
-    later, earlier = later[earlier < later], earlier[earlier < later]
-    overlapping = shapely.area(shapely.intersection(footprints[later], footprints[earlier])) > 1e-3
-    neighbours: list[list[int]] = [[] for _ in owned]
-    for a, b in zip(later[overlapping], earlier[overlapping], strict=True):
-        if max(owned[a][1].min_height, owned[b][1].min_height) < min(owned[a][1].height, owned[b][1].height):
-            neighbours[a].append(b)
-    ranks: list[int] = []
-    found: list[list[Building]] = [[] for _ in layout.buildings]
-    for (number, piece), others in zip(owned, neighbours, strict=True):
-        ranks.append(min(set(range(len(others) + 1)) - {ranks[other] for other in others}))
-        gap = _APART * ranks[-1]
-        low, high = piece.min_height + gap * (piece.min_height > 0), piece.height - gap
-        for polygon in geometry.polygons(piece.footprint.buffer(-gap, join_style="mitre") if gap else piece.footprint):
-            if polygon.area > 0.01 and high > low:
-                found[number].append(replace(piece, footprint=polygon, min_height=low, height=high))
-    return found
+    pieces = []
+    owners = []
+    for number, building in enumerate(layout.buildings):
+        for piece in _pieces(building):
+            for carved in _carved(piece, passages):
+                for polygon in _polygons(carved.footprint):
+                    pieces.append(replace(carved, footprint=polygon.simplify(0.05)))
+                    owners.append(number)
+    by_building: list[list[Building]] = [[] for _ in layout.buildings]
+    for owner, piece, rank in zip(owners, pieces, _overlap_ranks(pieces), strict=True):
+        by_building[owner] += _shrunk(piece, _APART * rank)
+    return by_building
 
 
-def _walls(rings: list[np.ndarray], low: float, high: float, surface: Surface, rng: np.random.Generator) -> np.ndarray:
+def _walls(rings: list[np.ndarray], band: _Band, rng: np.random.Generator) -> np.ndarray:
     """Each long wall has a whole number of bays, and all have a whole number of storeys."""
-    ends = np.concatenate([np.stack([ring[:-1], ring[1:], ring[1:], ring[:-1]], axis=1) for ring in rings])
-    quads = np.concatenate([ends, np.broadcast_to([[low], [low], [high], [high]], (len(ends), 4, 1))], axis=-1)
-    if surface.texture < Texture.BRICK_FACADE:
-        return meshes.faces(quads, surface)
-    shops = surface.texture == Texture.SHOPS
-    bays = np.hypot(*(ends[:, 1] - ends[:, 0]).T) / (1.5 * BAY if shops else BAY)
-    whole = bays > 0.7
-    first = np.where(whole, rng.integers(_GRID, size=len(bays)), np.cumsum(bays) - bays)  # a curve's short walls run on
-    u = first[:, None] + np.where(whole, bays.round(), bays)[:, None] * (0, 1, 1, 0)
-    v = rng.integers(_GRID) + (1 if shops else max(round((high - low) / STOREY), 1)) * np.array([0, 0, 1, 1])
-    return meshes.faces(quads, surface, np.stack(np.broadcast_arrays(u, v), axis=-1) / _GRID)
+    plans = np.concatenate([np.stack([ring[:-1], ring[1:], ring[1:], ring[:-1]], axis=1) for ring in rings])
+    heights = np.broadcast_to([[band.bottom], [band.bottom], [band.top], [band.top]], (len(plans), 4, 1))
+    quads = np.concatenate([plans, heights], axis=-1)
+    if band.surface.texture < Texture.BRICK_FACADE:
+        return meshes.faces(quads, band.surface)
+    is_shops = band.surface.texture == Texture.SHOPS
+    bays = np.hypot(*(plans[:, 1] - plans[:, 0]).T) / (1.5 * BAY if is_shops else BAY)
+    is_long = bays > 0.7
+    running_bays = np.cumsum(bays) - bays  # on a curve's short walls, the texture runs on
+    first_bays = np.where(is_long, rng.integers(_GRID, size=len(bays)), running_bays)
+    storeys = 1 if is_shops else max(round((band.top - band.bottom) / STOREY), 1)
+    u = first_bays[:, None] + np.where(is_long, bays.round(), bays)[:, None] * (0, 1, 1, 0)
+    v = rng.integers(_GRID) + storeys * np.array([0, 0, 1, 1])
+    return meshes.faces(quads, band.surface, np.stack(np.broadcast_arrays(u, v), axis=-1) / _GRID)
 
 
 def _bearing(text: str) -> float | None:
-    points = _COMPASS.split()
-    degrees = 22.5 * points.index(text.lower()) if text.lower() in points else T.count(text, 360)
+    """A tagged direction, in radians clockwise from north."""
+    degrees = 22.5 * _COMPASS.index(text.lower()) if text.lower() in _COMPASS else tagging.count(text, most=360)
     return None if degrees is None else np.radians(degrees)
 
 
-def _solid(piece: Building, style: Style, is_part: bool, rng: np.random.Generator) -> np.ndarray:
-    tags, footprint, low = piece.tags, piece.footprint, piece.min_height
-    shape = tags.get("roof:shape", style.roof).lower() if is_part else style.roof
-    shape = roofs.ALIASES.get(shape, shape) if roofs.ALIASES.get(shape, shape) in ROOF_SHAPES else "flat"
-    frame = roofs.Frame.of(footprint, tags.get("roof:orientation") == "across")
-    tagged = T.length(tags.get("roof:height")) or STOREY * (T.count(tags.get("roof:levels")) or 0)
-    most = piece.height - low if tagged or shape in ("dome", "onion") else (piece.height - low) * 0.4
-    rise = min(tagged or roofs.usual_rise(shape, frame), most) * (shape != "flat")
-    eaves = piece.height - rise
-    # A part keeps its own tagged colours; the design colours the rest.
-    colour, roof_colour = (
-        rgb((piece.source_id != style.asset and tagged_colour(tags.get(key))) or designed)
-        for key, designed in (("building:colour", style.colour), ("roof:colour", style.roof_colour))
-    )
-    brick = style.material == "brick"
-    plain = Surface(SemanticClass.BUILDING, colour, Texture.BRICKS if brick else Texture.CONCRETE, 4.0, Role.WALL)
-    tiled = shape not in ("flat", "dome", "onion")
-    cover = Surface(
-        SemanticClass.BUILDING, roof_colour, Texture.TILES if tiled else Texture.CONCRETE, 5.0 if tiled else 14.0
-    )
-    parts = [roofs.roof(footprint, shape, frame, eaves, rise, cover, plain, _bearing(tags.get("roof:direction", "")))]
-    windows = plain.but(texture=FACADES[style.material], gloss=0.35 * (style.material == "glass"))
-    bands = [(low, eaves, plain)]
-    if style.windows and eaves - low > 2.4 and footprint.area > 12:
-        shops = style.shops and low == 0 and eaves >= SHOP_HEIGHT
-        first = SHOP_HEIGHT if shops else low
-        top = eaves - 0.5 * (eaves - first > 5)  # a parapet
-        bands = [
-            (low, first, plain.but(texture=Texture.SHOPS)),
-            (first, top, windows if top - first > 2.2 else plain),
-            (top, eaves, plain),
-        ]
-    rings = geometry.outlines(footprint)
-    parts += [_walls(rings, bottom, top, surface, rng) for bottom, top, surface in bands if top - bottom > 1e-4]
-    if low > 0:
-        parts.append(meshes.triangles(np.insert(geometry.triangulated(footprint)[:, ::-1], 2, low, axis=-1), plain))
-    return meshes.join(*parts)
+def _roof_form(solid: Building, shape: str) -> roofs.Form:
+    rectangle = roofs.Rectangle.around(solid.footprint, across=solid.tags.get("roof:orientation") == "across")
+    tagged_rise = tagging.roof_height(solid.tags)
+    highest_rise = solid.height - solid.min_height
+    if not tagged_rise and shape not in ("dome", "onion"):
+        highest_rise *= 0.4
+    rise = 0.0 if shape == "flat" else min(tagged_rise or roofs.usual_rise(shape, rectangle), highest_rise)
+    bearing = _bearing(solid.tags.get("roof:direction", ""))
+    return roofs.Form(shape, rectangle, eaves=solid.height - rise, rise=rise, bearing=bearing)
+
+
+def _bands(solid: Building, eaves: float, style: Style, plain: Surface) -> list[_Band]:
+    """From the bottom up: any shops, the windows, and a parapet. Some may have no height."""
+    bottom = solid.min_height
+    if not (style.windows and eaves - bottom > 2.4 and solid.footprint.area > 12):
+        return [_Band(bottom, eaves, plain)]
+    windows = plain.but(texture=FACADES[style.material], gloss=0.35 if style.material == "glass" else 0.0)
+    has_shops = style.shops and bottom == 0 and eaves >= SHOP_HEIGHT
+    windows_from = SHOP_HEIGHT if has_shops else bottom
+    windows_to = eaves - _PARAPET if eaves - windows_from > 5 else eaves
+    return [
+        _Band(bottom, windows_from, plain.but(texture=Texture.SHOPS)),
+        _Band(windows_from, windows_to, windows if windows_to - windows_from > 2.2 else plain),
+        _Band(windows_to, eaves, plain),
+    ]
+
+
+def _solid_mesh(solid: Building, style: Style, is_tallest: bool, rng: np.random.Generator) -> np.ndarray:
+    """A part keeps its own tagged roof and colours. The design decides the rest."""
+    is_part = solid.source_id != style.asset
+    shape = style.roof
+    if is_part or not is_tallest:
+        shape = roofs.known_shape(solid.tags.get("roof:shape", style.roof)) or "flat"
+    own_tags = solid.tags if is_part else {}
+    wall_colour = rgb(tagged_colour(own_tags.get("building:colour")) or style.colour)
+    roof_colour = rgb(tagged_colour(own_tags.get("roof:colour")) or style.roof_colour)
+    wall_texture = Texture.BRICKS if style.material == "brick" else Texture.CONCRETE
+    plain = Surface(SemanticClass.BUILDING, wall_colour, wall_texture, tile=4.0, role=Role.WALL)
+    if shape in ("flat", "dome", "onion"):
+        cover = Surface(SemanticClass.BUILDING, roof_colour, Texture.CONCRETE, tile=14.0)
+    else:
+        cover = Surface(SemanticClass.BUILDING, roof_colour, Texture.TILES, tile=5.0)
+
+    form = _roof_form(solid, shape)
+    faces = [roofs.roof(solid.footprint, form, cover, gable=plain)]
+    rings = geometry.outlines(solid.footprint)
+    for band in _bands(solid, form.eaves, style, plain):
+        if band.top - band.bottom > 1e-4:
+            faces.append(_walls(rings, band, rng))
+    if solid.min_height > 0:
+        facing_down = geometry.triangulated(solid.footprint)[:, ::-1]
+        faces.append(meshes.triangles(np.insert(facing_down, 2, solid.min_height, axis=-1), plain))
+    return meshes.join(*faces)
 
 
 def building_mesh(pieces: Sequence[Building], style: Style, rng: np.random.Generator) -> np.ndarray:
-    """`pieces` are one building's `solids`."""
-    tallest = max((piece.height for piece in pieces), default=0)
-    own = [_solid(p, style, p.source_id != style.asset or p.height < tallest - 1, rng) for p in pieces]
-    return meshes.join(np.empty((0, meshes.COLUMNS), np.float32), *own)
+    """One building's mesh, from its `solids`."""
+    tallest = max((solid.height for solid in pieces), default=0)
+    solid_meshes = [_solid_mesh(solid, style, solid.height >= tallest - 1, rng) for solid in pieces]
+    return meshes.join(np.empty((0, meshes.COLUMNS), np.float32), *solid_meshes)

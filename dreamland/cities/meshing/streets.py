@@ -1,6 +1,10 @@
-"""What goes on and beside the roads: lane lines, crossings, trees and furniture."""
+"""What goes on and beside the roads: lane lines, crossings, trees and furniture.
 
-from collections import Counter
+A site, in this module, is a row of x, y and a heading. Props are part of a city's fingerprint, so the order in which
+random numbers are drawn must not change.
+"""
+
+from collections import Counter, defaultdict
 
 import numpy as np
 import shapely
@@ -14,15 +18,21 @@ from dreamland.world.scene import Marking
 from dreamland.world.scenery import Props, prop_rows
 
 _TREES_A_HECTARE = {"forest": 70, "grass": 7}
+_HECTARE = 1e4  # m²
 _MAX_SCATTERED = 40_000
-_LAMP_SPACING, _TREE_SPACING = 34.0, 15.0  # m
+# Metres between two on the same side of a street.
+_LAMP_SPACING = 68.0
+_TREE_SPACING = 15.0
+_CROSSING_WIDTH = 3.0  # m
 
 
 def carriageways(layout: Layout) -> list[Road]:
+    """The roads that have lanes, and can be seen."""
     return [road for road in layout.roads if road.lanes and road.level != "tunnel"]
 
 
-def _heading(line: shapely.LineString, along: np.ndarray) -> np.ndarray:
+def _headings(line: shapely.LineString, along: np.ndarray) -> np.ndarray:
+    """A line's direction at some distances along it."""
     behind, ahead = geometry.points_along(shapely.get_coordinates(line), along + np.array([[-1.0], [1.0]]))
     return geometry.headings(ahead - behind)
 
@@ -30,92 +40,126 @@ def _heading(line: shapely.LineString, along: np.ndarray) -> np.ndarray:
 def crossings(layout: Layout) -> Geometry:
     """A rectangle across the road at each crossing, unless it would touch an earlier one."""
     roads = carriageways(layout)
-    tree, found = shapely.STRtree([road.line for road in roads]), []
-    for spot in layout.spots:
-        for number in tree.query_nearest(spot.point, 1.5, all_matches=False) if spot.kind == "crossing" else ():
-            heading = _heading(roads[number].line, np.array([roads[number].line.project(spot.point)]))
-            size = np.array([[3.0, max(roads[number].width - 0.4, 3.2)]])
-            found += list(geometry.rectangles(shapely.get_coordinates(spot.point), heading, size))
-    later, earlier = shapely.STRtree(found).query(np.array(found, object), "intersects").reshape(2, -1)
-    return shapely.MultiPolygon(list(np.delete(np.array(found, object), later[earlier < later])))
+    road_tree = shapely.STRtree([road.line for road in roads])
+    found = []
+    for point in (spot.point for spot in layout.spots if spot.kind == "crossing"):
+        for number in road_tree.query_nearest(point, max_distance=1.5, all_matches=False):
+            road = roads[number]
+            heading = _headings(road.line, np.array([road.line.project(point)]))
+            size = np.array([[_CROSSING_WIDTH, max(road.width - 0.4, 3.2)]])
+            found += list(geometry.rectangles(shapely.get_coordinates(point), heading, size))
+    rectangles = np.array(found, object)
+    later, earlier = shapely.STRtree(rectangles).query(rectangles, "intersects").reshape(2, -1)
+    return shapely.MultiPolygon(list(np.delete(rectangles, later[earlier < later])))
+
+
+def _junctions(roads: list[Road]) -> list[Geometry]:
+    """A disc wherever three or more arms meet."""
+    arms: Counter[tuple[float, float]] = Counter()
+    widest: dict[tuple[float, float], float] = defaultdict(float)
+    for road in roads:
+        points = [(x, y) for x, y in shapely.get_coordinates(road.line).round(1).tolist()]
+        arms.update(points + points[1:-1])  # a road has two arms at each point but its ends
+        for point in points:
+            widest[point] = max(widest[point], road.width)
+    return [shapely.Point(point).buffer(0.6 * widest[point] + 2, quad_segs=2) for point in arms if arms[point] > 2]
+
+
+def _lane_lines(road: Road, stretch: shapely.LineString) -> list[Marking]:
+    found = []
+    for lane in range(1, road.lanes):
+        offset = (lane / road.lanes - 0.5) * (road.width - 0.6)
+        is_solid = not road.oneway and road.lanes > 2 and lane == road.lanes // 2
+        for line in shapely.get_parts(stretch.offset_curve(offset) if offset else stretch):
+            if line.length:
+                found.append(Marking(shapely.get_coordinates(line), yellow=False, dashed=not is_solid))
+    return found
 
 
 def markings(layout: Layout, crossed: Geometry) -> tuple[Marking, ...]:
-    """Lines between lanes, which stop at junctions and crossings."""
+    """Lines between lanes, which stop at junctions and at the crossings in `crossed`."""
     roads = [road for road in carriageways(layout) if road.kind != "service"]
-    arms: Counter[tuple] = Counter()
-    widest: dict[tuple, float] = {}
+    gaps = shapely.STRtree([*_junctions(roads), *geometry.polygons(crossed)])
+    found = []
     for road in roads:
-        points = [tuple(point) for point in shapely.get_coordinates(road.line).round(1).tolist()]
-        arms.update(points + points[1:-1])
-        widest |= {point: max(widest.get(point, 0), road.width) for point in points}
-    discs = [shapely.Point(point).buffer(0.6 * widest[point] + 2, quad_segs=2) for point, n in arms.items() if n > 2]
-    gaps, found = shapely.STRtree([*discs, *geometry.polygons(crossed)]), []
-    for road in (road for road in roads if road.lanes > 1):
-        clear = road.line - shapely.union_all(gaps.geometries[gaps.query(road.line)])
-        for stretch in (part for part in shapely.get_parts(shapely.line_merge(clear)) if part.length > 4):
-            for lane in range(1, road.lanes):
-                offset = (lane / road.lanes - 0.5) * (road.width - 0.6)
-                solid = not road.oneway and road.lanes > 2 and lane == road.lanes // 2
-                lines = shapely.get_parts(stretch.offset_curve(offset) if offset else stretch)
-                found += [Marking(shapely.get_coordinates(line), False, not solid) for line in lines if line.length]
+        if road.lanes > 1:
+            painted = road.line - shapely.union_all(gaps.geometries[gaps.query(road.line)])
+            for stretch in shapely.get_parts(shapely.line_merge(painted)):
+                if stretch.length > 4:
+                    found += _lane_lines(road, stretch)
     return tuple(found)
 
 
-def _roadside(roads: list[Road], spacing: float, offset: float) -> np.ndarray:
-    """Rows of x, y and the heading towards the road, on both sides."""
-    rows = [np.empty((0, 3))]
+def _roadside_sites(roads: list[Road], spacing: float, setback: float) -> np.ndarray:
+    """On each side in turn, `setback` metres from the kerb and facing the road."""
+    sites = [np.empty((0, 3))]
     for road in roads:
         along = np.arange(spacing / 2, road.line.length, spacing / 2)
-        inward = _heading(road.line, along) + np.pi / 2 * (-1) ** np.arange(len(along))
-        centre = geometry.points_along(shapely.get_coordinates(road.line), along)
-        rows.append(np.column_stack([centre - geometry.directions(inward) * (road.width / 2 + offset), inward]))
-    return np.concatenate(rows)
+        inward = _headings(road.line, along) + np.pi / 2 * (-1) ** np.arange(len(along))
+        centres = geometry.points_along(shapely.get_coordinates(road.line), along)
+        sites.append(np.column_stack([centres - geometry.directions(inward) * (road.width / 2 + setback), inward]))
+    return np.concatenate(sites)
 
 
-def _scattered(layout: Layout, rng: np.random.Generator) -> np.ndarray:
-    wooded = [(area.polygon, _TREES_A_HECTARE[area.kind]) for area in layout.areas if area.kind in _TREES_A_HECTARE]
-    thinning = min(_MAX_SCATTERED / max(sum(shape.area * rate for shape, rate in wooded) / 1e4, 1), 1)
-    points = [np.empty((0, 2))]
-    for shape, rate in (pair for pair in wooded if pair[0].area):
-        low, high = np.reshape(shape.bounds, (2, 2))
-        tries = rng.uniform(low, high, (rng.poisson(shape.envelope.area * rate * thinning / 1e4), 2))
-        points.append(tries[shapely.contains_xy(shape, *tries.T)])
-    return np.concatenate(points)
+def _scattered_sites(layout: Layout, rng: np.random.Generator) -> np.ndarray:
+    """For the trees of parks and forests."""
+    wooded = [area for area in layout.areas if area.kind in _TREES_A_HECTARE and area.polygon.area]
+    wanted = sum(area.polygon.area * _TREES_A_HECTARE[area.kind] for area in wooded) / _HECTARE
+    thinning = min(_MAX_SCATTERED / max(wanted, 1), 1)
+    found = [np.empty((0, 2))]
+    for area in wooded:
+        low, high = np.reshape(area.polygon.bounds, (2, 2))
+        count = rng.poisson(area.polygon.envelope.area * _TREES_A_HECTARE[area.kind] * thinning / _HECTARE)
+        tries = rng.uniform(low, high, (count, 2))
+        found.append(tries[shapely.contains_xy(area.polygon, tries)])
+    points = np.concatenate(found)
+    return np.column_stack([points, rng.uniform(0, 6, len(points))])
+
+
+def _mapped_sites(layout: Layout, kind: str, rng: np.random.Generator) -> np.ndarray:
+    sites = [(*spot.point.coords[0], rng.uniform(0, 6)) for spot in layout.spots if spot.kind == kind]
+    return np.reshape(sites, (-1, 3))
+
+
+def _away_from(tree: shapely.STRtree, distance: float, sites: np.ndarray) -> np.ndarray:
+    too_near, _ = tree.query(shapely.points(sites[:, :2]), "dwithin", distance)
+    return np.delete(sites, too_near, axis=0)
+
+
+def _filled_in(mapped: np.ndarray, more: np.ndarray, distance: float) -> np.ndarray:
+    """The map's sites, and those of `more` that are at least `distance` metres from them."""
+    mapped_tree = shapely.STRtree(shapely.points(mapped[:, :2]))
+    return np.concatenate([mapped, _away_from(mapped_tree, distance, more)])
 
 
 def props(layout: Layout, blocked: list[Geometry], street_trees: float, rng: np.random.Generator) -> Props:
-    """The map's trees and furniture, and of more where it has few. None is on `blocked`."""
-    streets, groups = [road for road in carriageways(layout) if road.sidewalks], model_library().groups
-    mapped = {
-        kind: np.array([(*s.point.coords[0], rng.uniform(0, 6)) for s in layout.spots if s.kind == kind]).reshape(-1, 3)
-        for kind in ("tree", "lamp", "bench", "bin")
+    """The map's trees and furniture, and more where it has few.
+
+    Args:
+        blocked: the areas on which none may stand.
+        street_trees: the share of streets that are lined with trees.
+    """
+    mapped = {kind: _mapped_sites(layout, kind, rng) for kind in ("tree", "lamp", "bench", "bin")}
+    streets = [road for road in carriageways(layout) if road.sidewalks]
+    avenues = [road for road in streets if rng.random() < street_trees]
+    more_trees = np.concatenate([_roadside_sites(avenues, _TREE_SPACING, setback=1.0), _scattered_sites(layout, rng)])
+    more_lamps = _roadside_sites(streets, _LAMP_SPACING, setback=0.6)
+    wide_roads = [road for road in layout.roads if road.level != "tunnel" and road.width > 2.5]
+    obstacles = shapely.STRtree(blocked + [road.line.buffer(road.width / 2, quad_segs=1) for road in wide_roads])
+
+    def usable(sites: np.ndarray, clearance: float) -> tuple[np.ndarray, np.ndarray]:
+        """The positions and the headings of those that are free and in the city."""
+        sites = _away_from(obstacles, clearance, sites)
+        sites = sites[shapely.contains_xy(shapely.box(*layout.bounds), sites[:, :2])]
+        return sites[:, :2], sites[:, 2]
+
+    positions, headings = usable(_filled_in(mapped["tree"], more_trees, distance=12), clearance=0.5)
+    variants = rng.integers(len(model_library().groups["tree"]), size=len(positions))
+    scales = rng.uniform(0.7, 1.25, (len(positions), 1))
+    colours = rng.choice(FOLIAGE, len(positions))
+    return {
+        "tree": prop_rows(variants, positions, headings, scales, colours),
+        "lamp": prop_rows(0, *usable(_filled_in(mapped["lamp"], more_lamps, distance=25), clearance=0.2)),
+        "bench": prop_rows(0, *usable(mapped["bench"], clearance=0.5)),
+        "clutter": prop_rows(0, *usable(mapped["bin"], clearance=0.3)),  # its first variant is a bin
     }
-
-    def with_more(kind: str, more: np.ndarray, distance: float) -> np.ndarray:
-        tree = shapely.STRtree(shapely.points(mapped[kind][:, :2]))
-        crowded = tree.query(shapely.points(more[:, :2]), "dwithin", distance)[0]
-        return np.concatenate([mapped[kind], np.delete(more, crowded, axis=0)])
-
-    lined, scattered = [road for road in streets if rng.random() < street_trees], _scattered(layout, rng)
-    more_trees = [_roadside(lined, _TREE_SPACING, 1.0), np.column_stack([scattered, rng.uniform(0, 6, len(scattered))])]
-    walked = [
-        road.line.buffer(road.width / 2, quad_segs=1)
-        for road in layout.roads
-        if road.level != "tunnel" and road.width > 2.5
-    ]
-    obstacles, found = shapely.STRtree(blocked + walked), {}
-    for name, rows, clearance in (
-        ("tree", with_more("tree", np.concatenate(more_trees), 12), 0.5),
-        ("lamp", with_more("lamp", _roadside(streets, _LAMP_SPACING * 2, 0.6), 25), 0.2),
-        ("bench", mapped["bench"], 0.5),
-        ("clutter", mapped["bin"], 0.3),  # its first variant is a bin
-    ):
-        rows = np.delete(rows, obstacles.query(shapely.points(rows[:, :2]), "dwithin", clearance)[0], axis=0)
-        rows = rows[shapely.contains_xy(shapely.box(*layout.bounds), *rows[:, :2].T)]
-        variant, looks = 0, {}
-        if name == "tree":
-            variant = rng.integers(len(groups[name]), size=len(rows))  # type: ignore[assignment]
-            looks = {"scale": rng.uniform(0.7, 1.25, (len(rows), 1)), "colour": rng.choice(FOLIAGE, len(rows))}
-        found[name] = prop_rows(variant, rows[:, :2], rows[:, 2], **looks)
-    return found

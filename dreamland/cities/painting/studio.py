@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import shapely
 
-from dreamland.cities.city import Asset, numbered_pictures
+from dreamland.cities.contents import Asset, numbered_pictures
 from dreamland.renderers.raster._kernels import layout
 from dreamland.renderers.raster.renderer import CpuRenderer
 from dreamland.renderers.raster.shots import Shot

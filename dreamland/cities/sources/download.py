@@ -3,13 +3,21 @@
 import json
 from collections.abc import Sequence
 
-from dreamland.cities.layout import Layout
-from dreamland.cities.sources.features import check_bbox, layout_of
-from dreamland.cities.sources.files import geojson_features
+from dreamland.cities.layout import Bounds, Layout
+from dreamland.cities.sources import geojson
+from dreamland.cities.sources.crop import check_bbox
+from dreamland.cities.sources.features import layout_of
 from dreamland.core import checks
 
-_KEYS = "building building:part highway railway natural landuse leisure waterway amenity"
+_KEYS = ("building", "building:part", "highway", "railway", "natural", "landuse", "leisure", "waterway", "amenity")
 _AROUND_A_POINT = 0.004  # degrees
+
+
+def _bbox_of(place: str | None) -> Bounds:
+    west, south, east, north = checks.require("osmnx", "city").geocode_to_gdf(place, which_result=1).total_bounds
+    is_a_point = max(east - west, north - south) < _AROUND_A_POINT
+    margin = _AROUND_A_POINT if is_a_point else 0.0
+    return west - margin, south - margin, east + margin, north + margin
 
 
 def download_layout(place: str | None = None, bbox: Sequence[float] | None = None) -> Layout:
@@ -17,16 +25,17 @@ def download_layout(place: str | None = None, bbox: Sequence[float] | None = Non
     osmnx = checks.require("osmnx", "city")
     if (place is None) == (bbox is None):
         raise ValueError("Give a place or a bbox to download, and not both.")
-    cached, osmnx.settings.use_cache = osmnx.settings.use_cache, False  # it would leave a folder in the user's own
+    used_cache = osmnx.settings.use_cache
+    osmnx.settings.use_cache = False  # it would leave a folder in the user's own
     try:
-        if bbox is None:
-            west, south, east, north = osmnx.geocode_to_gdf(place, which_result=1).total_bounds
-            margin = _AROUND_A_POINT * (max(east - west, north - south) < _AROUND_A_POINT)
-            bbox = (west - margin, south - margin, east + margin, north + margin)
-        table = osmnx.features_from_bbox(check_bbox(bbox), dict.fromkeys(_KEYS.split(), True))
+        west, south, east, north = check_bbox(_bbox_of(place) if bbox is None else bbox)
+        if east > 180:
+            raise ValueError("A download cannot cross the 180th meridian. Export both sides to one file, and give it.")
+        table = osmnx.features_from_bbox((west, south, east, north), dict.fromkeys(_KEYS, True))
     except OSError as error:
         raise OSError(f"Cannot download the map. Export it at openstreetmap.org, and give the file. {error}") from error
     finally:
-        osmnx.settings.use_cache = cached
+        osmnx.settings.use_cache = used_cache
     table["@id"] = [f"{kind}/{number}" for kind, number in table.index]
-    return layout_of(list(geojson_features(json.loads(table.to_json(na="drop", drop_id=True)))), bbox)
+    collection = json.loads(table.to_json(na="drop", drop_id=True))
+    return layout_of(geojson.read_features([collection]), (west, south, east, north))

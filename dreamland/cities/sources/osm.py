@@ -2,10 +2,10 @@
 
 import io
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
@@ -13,12 +13,16 @@ import shapely
 from shapely import Geometry
 
 from dreamland.cities.layout import Bounds
+from dreamland.cities.sources.tags import Tags
 from dreamland.core import checks
+from dreamland.core.formats import JsonObject
 
 MAX_NODES = 3_000_000
 _ID_BYTES = 20  # about what one takes in XML
-Tags = dict[str, str]
+_CUT = "cut at the edge of the file"
 Place = tuple[float, float]  # longitude, latitude
+Node = int | Place | None  # of a way: an id, a place given in line, or one that Overpass left out
+Member = int | list[Node]  # of a relation: a way's id, or its nodes given in line
 
 
 class Feature(NamedTuple):
@@ -28,12 +32,24 @@ class Feature(NamedTuple):
     fault: str = ""  # why the shape is missing, or not whole
 
 
+class Way(NamedTuple):
+    tags: Tags
+    nodes: list[Node]
+
+
+class Relation(NamedTuple):
+    tags: Tags
+    members: list[Member]
+
+
 @dataclass
 class Elements:
+    """What a file holds, by id. Overpass may list an object twice, the second time without its tags."""
+
     places: dict[int, Place] = field(default_factory=dict)
-    nodes: dict[int, Tags] = field(default_factory=dict)  # those with tags
-    ways: dict[int, tuple[Tags, list[Any]]] = field(default_factory=dict)  # node ids, or places given in line
-    relations: dict[int, tuple[Tags, list[Any]]] = field(default_factory=dict)  # way ids, or lists of places
+    node_tags: dict[int, Tags] = field(default_factory=dict)  # of the nodes that have any
+    ways: dict[int, Way] = field(default_factory=dict)
+    relations: dict[int, Relation] = field(default_factory=dict)
     bounds: list[Bounds] = field(default_factory=list)
     deleted: int = 0
 
@@ -42,101 +58,93 @@ class Elements:
             raise ValueError(f"it has more than the limit of {MAX_NODES:,} nodes; cut it with `osmium extract`")
         self.places[number] = place
         if tags:
-            self.nodes[number] = tags
+            self.node_tags[number] = tags
 
-    def _places(self, nodes: Sequence[Any]) -> list[Place | None]:
-        return [node if isinstance(node, tuple) else self.places.get(node) for node in nodes]
+    def add_way(self, number: int, tags: Tags, nodes: list[Node]) -> None:
+        earlier = self.ways.get(number, Way({}, []))
+        self.ways[number] = Way(tags or earlier.tags, nodes or earlier.nodes)
+
+    def add_relation(self, number: int, tags: Tags, members: list[Member]) -> None:
+        earlier = self.relations.get(number, Relation({}, []))
+        self.relations[number] = Relation(tags or earlier.tags, members or earlier.members)
 
     def features(self) -> Iterator[Feature]:
-        for number, tags in sorted(self.nodes.items()):
+        """The tagged nodes, the multipolygons and the tagged ways, each in the order of their ids."""
+        for number, tags in sorted(self.node_tags.items()):
             yield Feature(f"node/{number}", tags, shapely.Point(self.places[number]))
-        outlines = set()
-        for number, (tags, members) in sorted(self.relations.items()):
-            if tags.get("type") in ("multipolygon", "boundary"):
-                known = [self.ways[member] for member in members if isinstance(member, int) and member in self.ways]
-                lines = [
-                    self._places(nodes) for nodes in [w[1] for w in known] + [m for m in members if isinstance(m, list)]
-                ]
-                whole = len(lines) == len(members) and not any(None in line for line in lines)
-                area = assemble(lines) if whole else None
-                fault = "" if area else "its rings do not close" if whole else "cut at the edge of the file"
-                yield Feature(f"relation/{number}", tags, area, fault)
-                if area and "building" in tags:  # some mappers tag the outer way too
-                    outlines |= {m for m in members if isinstance(m, int) and area.envelope.equals(_envelope(self, m))}
-        for number, (tags, nodes) in sorted(self.ways.items()):
-            if tags and not (number in outlines and "building" in tags):
-                places = self._places(nodes)
-                runs = [run for known, group in groupby(places, bool) if known and len(run := list(group)) > 1]
-                shape = (
-                    shapely.MultiLineString(runs) if len(runs) > 1 else shapely.LineString(runs[0]) if runs else None
-                )
-                fault = "cut at the edge of the file" if None in places else "" if runs else "too few nodes"
-                yield Feature(f"way/{number}", tags, shape, fault)
+        building_outlines: set[int] = set()  # some mappers tag a building's outer way too
+        for number, relation in sorted(self.relations.items()):
+            if relation.tags.get("type") in ("multipolygon", "boundary"):
+                feature = self._multipolygon(number, relation)
+                if feature.shape and "building" in relation.tags:
+                    building_outlines.update(self._outer_ways(relation, feature.shape))
+                yield feature
+        for number, way in sorted(self.ways.items()):
+            if way.tags and not (number in building_outlines and "building" in way.tags):
+                yield self._line(number, way)
+
+    def _places(self, nodes: Sequence[Node]) -> list[Place | None]:
+        """Where each node is, or None if the file lacks it."""
+        return [self.places.get(node) if isinstance(node, int) else node for node in nodes]
+
+    def _multipolygon(self, number: int, relation: Relation) -> Feature:
+        cut = Feature(f"relation/{number}", relation.tags, None, _CUT)
+        lines = []
+        for member in relation.members:
+            if isinstance(member, int) and member not in self.ways:
+                return cut
+            places = self._places(self.ways[member].nodes if isinstance(member, int) else member)
+            if None in places:
+                return cut
+            lines.append([place for place in places if place])
+        area = assemble(lines)
+        return cut._replace(shape=area, fault="" if area else "its rings do not close")
+
+    def _outer_ways(self, relation: Relation, area: Geometry) -> Iterator[int]:
+        for member in relation.members:
+            if isinstance(member, int):
+                points = shapely.MultiPoint(self._places(self.ways[member].nodes))
+                if points.envelope.equals(area.envelope):
+                    yield member
+
+    def _line(self, number: int, way: Way) -> Feature:
+        """A way, in several pieces if the file lacks nodes in its middle."""
+        places = self._places(way.nodes)
+        runs = [list(run) for is_known, run in groupby(places, bool) if is_known]
+        runs = [run for run in runs if len(run) > 1]
+        fault = _CUT if None in places else ""
+        if not runs:
+            return Feature(f"way/{number}", way.tags, None, fault or "too few nodes")
+        shape = shapely.MultiLineString(runs) if len(runs) > 1 else shapely.LineString(runs[0])
+        return Feature(f"way/{number}", way.tags, shape, fault)
 
 
-def _envelope(elements: Elements, way: int) -> Geometry:
-    return shapely.MultiPoint(elements._places(elements.ways[way][1])).envelope
-
-
-def assemble(lines: Sequence[Sequence[Any]]) -> Geometry | None:
+def assemble(lines: Sequence[Sequence[Place]]) -> Geometry | None:
     """The area inside an odd number of rings, whatever their ways' order, direction and roles; None if one is open."""
-    counts = Counter(tuple(sorted(pair)) for line in lines for pair in pairwise(line) if pair[0] != pair[1])
-    segments = [pair for pair, count in counts.items() if count % 2]  # rings that share an edge merge
-    if not segments or any(count % 2 for count in Counter(end for pair in segments for end in pair).values()):
+    uses = Counter(tuple(sorted(pair)) for line in lines for pair in pairwise(line) if pair[0] != pair[1])
+    segments = [pair for pair, count in uses.items() if count % 2]  # rings that share an edge merge
+    degrees = Counter(end for pair in segments for end in pair)
+    if not segments or any(degree % 2 for degree in degrees.values()):
         return None
     ends = np.array(segments)
+    (x0, y0), (x1, y1) = ends.transpose(1, 2, 0)
     faces = shapely.get_parts(shapely.polygonize([shapely.node(shapely.multilinestrings(ends))]))
-    (x0, y0), (x1, y1), inside = *ends.transpose(1, 2, 0), []
+    inside = []
     for face, (x, y) in zip(faces, shapely.get_coordinates(shapely.point_on_surface(faces)), strict=True):
-        crossing = (y0 > y) != (y1 > y)
-        left = ((x1 - x0) * (y - y0) - (y1 - y0) * (x - x0) > 0) == (y1 > y0)
-        inside += [face] * (np.count_nonzero(crossing & left) % 2)
+        # Count the segments that a ray to the east crosses.
+        spans_the_ray = (y0 > y) != (y1 > y)
+        is_to_the_east = ((x1 - x0) * (y - y0) - (y1 - y0) * (x - x0) > 0) == (y1 > y0)
+        if np.count_nonzero(spans_the_ray & is_to_the_east) % 2:
+            inside.append(face)
     return shapely.union_all(inside) if inside else None
 
 
-def _place(source: Any) -> Place:
+def _place(source: Mapping[str, str | float]) -> Place:
     return float(source["lon"]), float(source["lat"])
 
 
-def _bounds(source: Any) -> Bounds:
+def _bounds(source: Mapping[str, str | float]) -> Bounds:
     return float(source["minlon"]), float(source["minlat"]), float(source["maxlon"]), float(source["maxlat"])
-
-
-def read_xml(data: bytes) -> Elements:
-    """A website export, Overpass' answer or JOSM's save. Only this format can mark an object as deleted."""
-    found, depth = Elements(), 0
-    for event, element in ElementTree.iterparse(io.BytesIO(data), ("start", "end")):
-        depth += 1 if event == "start" else -1
-        if event == "start" and depth == 1 and element.tag != "osm":
-            raise ValueError(f"it is XML, but its root is <{element.tag}> and not <osm>")
-        if event == "start" or depth != 1:
-            continue
-        given, tags = element.attrib, {tag.attrib["k"]: tag.get("v", "") for tag in element.iter("tag")}
-        if given.get("action") == "delete" or given.get("visible") == "false":
-            found.deleted += 1
-        elif element.tag == "remark":
-            _check_remark(element.text)
-        elif element.tag == "bounds":
-            found.bounds.append(_bounds(given))
-        elif element.tag == "node" and "lat" in given:
-            found.add_node(int(given["id"]), _place(given), tags or found.nodes.get(int(given["id"]), {}))
-        elif element.tag == "way":
-            nodes = [_place(nd.attrib) if "lat" in nd.attrib else int(nd.get("ref", 0)) for nd in element.iter("nd")]
-            _keep(found.ways, int(given["id"]), tags, nodes)
-        elif element.tag == "relation":
-            ways = [member for member in element.iter("member") if member.get("type") == "way"]
-            members = [
-                [_place(nd.attrib) for nd in way if "lat" in nd.attrib] or int(way.attrib["ref"]) for way in ways
-            ]
-            _keep(found.relations, int(given["id"]), tags, members)
-        element.clear()
-    return found
-
-
-def _keep(table: dict[int, tuple[Tags, list[Any]]], number: int, tags: Tags, members: list[Any]) -> None:
-    """Overpass may list an object twice, the second time without its tags."""
-    earlier = table.get(number, ({}, []))
-    table[number] = tags or earlier[0], members or earlier[1]
 
 
 def _check_remark(remark: str | None) -> None:
@@ -144,49 +152,104 @@ def _check_remark(remark: str | None) -> None:
         raise ValueError(f"Overpass stopped before it had sent everything ({remark.strip()[:200]})")
 
 
-def _type(element: dict[str, Any]) -> str:
+def _top_level_elements(data: bytes) -> Iterator[ElementTree.Element]:
+    """The children of <osm>, each of which is emptied after its turn to save memory."""
+    depth = 0
+    for event, element in ElementTree.iterparse(io.BytesIO(data), ("start", "end")):
+        if event == "start":
+            if depth == 0 and element.tag != "osm":
+                raise ValueError(f"it is XML, but its root is <{element.tag}> and not <osm>")
+            depth += 1
+            continue
+        depth -= 1
+        if depth == 1:
+            yield element
+            element.clear()
+
+
+def _xml_node(node: ElementTree.Element) -> Node:
+    return _place(node.attrib) if "lat" in node.attrib else int(node.get("ref", 0))
+
+
+def _xml_member(member: ElementTree.Element) -> Member:
+    places: list[Node] = [_place(node.attrib) for node in member if "lat" in node.attrib]
+    return places or int(member.attrib["ref"])
+
+
+def read_xml(data: bytes) -> Elements:
+    """A website export, Overpass' answer or JOSM's save. Only this format can mark an object as deleted."""
+    elements = Elements()
+    for element in _top_level_elements(data):
+        attributes = element.attrib
+        tags = {tag.attrib["k"]: tag.get("v", "") for tag in element.iter("tag")}
+        if attributes.get("action") == "delete" or attributes.get("visible") == "false":
+            elements.deleted += 1
+        elif element.tag == "remark":
+            _check_remark(element.text)
+        elif element.tag == "bounds":
+            elements.bounds.append(_bounds(attributes))
+        elif element.tag == "node" and "lat" in attributes:
+            elements.add_node(int(attributes["id"]), _place(attributes), tags)
+        elif element.tag == "way":
+            elements.add_way(int(attributes["id"]), tags, [_xml_node(node) for node in element.iter("nd")])
+        elif element.tag == "relation":
+            members = [_xml_member(member) for member in element.iter("member") if member.get("type") == "way"]
+            elements.add_relation(int(attributes["id"]), tags, members)
+    return elements
+
+
+def _json_type(element: JsonObject) -> str:
     return str(element["type"]).strip().lower()
 
 
-def read_overpass_json(document: dict[str, Any]) -> Elements:
-    found = Elements(bounds=[_bounds(document["bounds"])] if "bounds" in document else [])
+def _json_places(element: JsonObject) -> list[Node]:
+    return [_place(point) if point else None for point in element.get("geometry", ())]
+
+
+def read_overpass_json(document: JsonObject) -> Elements:
+    """Overpass' answer to `out body` or `out geom`."""
+    elements = Elements(bounds=[_bounds(document["bounds"])] if "bounds" in document else [])
     _check_remark(document.get("remark"))
     for element in document["elements"]:
         tags = {str(key): str(value) for key, value in element.get("tags", {}).items()}
-        kind = _type(element)
+        kind = _json_type(element)
         if kind == "node" and "lat" in element:
-            found.add_node(int(element["id"]), _place(element), tags)
+            elements.add_node(int(element["id"]), _place(element), tags)
         elif kind == "way":
-            places = [point and _place(point) for point in element.get("geometry", ())]
-            _keep(found.ways, int(element["id"]), tags, places or list(map(int, element.get("nodes", ()))))
+            nodes = _json_places(element) or [int(node) for node in element.get("nodes", ())]
+            elements.add_way(int(element["id"]), tags, nodes)
         elif kind == "relation":
-            ways = [member for member in element.get("members", ()) if _type(member) == "way"]
-            members = [
-                [point and _place(point) for point in way.get("geometry", ())] or int(way["ref"]) for way in ways
-            ]
-            _keep(found.relations, int(element["id"]), tags, members)
-    return found
+            ways = [member for member in element.get("members", ()) if _json_type(member) == "way"]
+            elements.add_relation(int(element["id"]), tags, [_json_places(way) or int(way["ref"]) for way in ways])
+    return elements
+
+
+def _unpacked_bytes(tags: Tags, ids: int) -> int:
+    return _ID_BYTES * ids + sum(len(key) + len(value) for key, value in tags.items())
 
 
 def read_pbf(data: bytes, limit: int) -> Elements:
     """Its blocks are compressed, so `limit` is the bytes that their tags and lists of ids may unpack to."""
     osmium = checks.require("osmium", "city")
-    found, source = Elements(), osmium.FileProcessor(osmium.io.FileBuffer(data, "pbf"))
+    elements = Elements()
+    source = osmium.FileProcessor(osmium.io.FileBuffer(data, "pbf"))
+    unpacked = 0
     try:
-        if (box := source.header.box()).valid():
-            found.bounds.append((box.bottom_left.lon, box.bottom_left.lat, box.top_right.lon, box.top_right.lat))
+        box = source.header.box()
+        if box.valid():
+            elements.bounds.append((box.bottom_left.lon, box.bottom_left.lat, box.top_right.lon, box.top_right.lat))
         for item in source:
             tags = dict(item.tags) if len(item.tags) else {}
             listed = item.nodes if item.is_way() else item.members if item.is_relation() else ()
-            limit -= _ID_BYTES * (1 + len(listed)) + sum(map(len, (*tags, *tags.values())))
-            if limit < 0:
+            unpacked += _unpacked_bytes(tags, ids=1 + len(listed))
+            if unpacked > limit:
                 raise ValueError("it unpacks to more than the limit for a map; cut it with `osmium extract`")
             if item.is_node() and item.location.valid():
-                found.add_node(item.id, (item.lon, item.lat), tags)
+                elements.add_node(item.id, (item.lon, item.lat), tags)
             elif item.is_way():
-                found.ways[item.id] = tags, [node.ref for node in listed]
+                elements.add_way(item.id, tags, [node.ref for node in listed])
             elif item.is_relation():
-                found.relations[item.id] = tags, [member.ref for member in listed if member.type == "w"]
+                elements.add_relation(item.id, tags, [member.ref for member in listed if member.type == "w"])
     except RuntimeError as error:
         raise EOFError(str(error)) from error
-    return found
+    return elements

@@ -1,25 +1,27 @@
 """What OSM's tags mean here, as mappers type them."""
 
 import re
-from collections.abc import Mapping
 
-Tags = Mapping[str, str]
+Tags = dict[str, str]
 STOREY = 3.0  # m
 MAX_HEIGHT = 1000.0  # m
 _NUMBER = r"(\d+(?:\.\d*)?|\.\d+)"
 _FEET = re.compile(rf"{_NUMBER}\s*(?:'|′|’|ft\.?|feet|foot)\s*(?:{_NUMBER}\s*(?:\"|″|”|''|in\.?)?)?")
 _METRES = re.compile(rf"{_NUMBER}\s*(?:m\.?|м|metres?|meters?|metros?)?")
 
-LANES = {  # by `highway`: the usual number, both ways
+LANES = {  # by `highway`, the largest kinds first: the usual number, both ways
     **dict.fromkeys(("motorway", "trunk", "primary"), 4),
     **dict.fromkeys(("secondary", "tertiary", "residential", "unclassified", "road", "busway"), 2),
     **dict.fromkeys(("service", "living_street"), 1),
     **{f"{name}_link": 1 for name in ("motorway", "trunk", "primary", "secondary", "tertiary")},
 }
-PATH_WIDTHS = {"pedestrian": 6.0, "track": 3.0} | dict.fromkeys(
-    ("footway", "path", "cycleway", "steps", "bridleway"), 2.0
-)
-WATERWAY_WIDTHS = {"river": 18.0, "canal": 10.0, "stream": 2.5}
+PATH_WIDTHS = {  # m, by `highway`
+    "pedestrian": 6.0,
+    "track": 3.0,
+    **dict.fromkeys(("footway", "path", "cycleway", "steps", "bridleway"), 2.0),
+}
+WATERWAY_WIDTHS = {"river": 18.0, "canal": 10.0, "stream": 2.5}  # m
+CANOPIES = ("roof", "canopy", "carport")  # values of `building` that have no walls
 _AREAS = {
     "water": "natural=water natural=bay waterway=riverbank waterway=dock landuse=reservoir landuse=basin "
     "leisure=swimming_pool amenity=fountain",
@@ -46,54 +48,106 @@ LOW_BUILDINGS = {  # storeys, by `building`
 }
 
 
-def _values(text: str | None) -> list[str]:
-    """The alternatives in "3;4", "3-4" or "3, 4". A comma between digits is a decimal one."""
-    text = re.sub(r"(?<=\d),(?=\d)", ".", (text or "").lower().strip().lstrip("~≈ "))
-    return [] if text.startswith("-") else [part.strip() for part in re.split(r"[;,–-]", text)]
+def _alternatives(text: str | None) -> list[str]:
+    """The values in "3;4", "3-4" or "3, 4". A comma between digits is a decimal one."""
+    text = (text or "").lower().strip().lstrip("~≈ ")
+    if text.startswith("-"):
+        return []
+    text = re.sub(r"(?<=\d),(?=\d)", ".", text)
+    return [value.strip() for value in re.split(r"[;,–-]", text)]
 
 
 def length(text: str | None) -> float | None:
     """Metres; the largest, if there are several. None if it is no length, or an impossible one."""
-    found = []
-    for value in _values(text):
+    lengths = []
+    for value in _alternatives(text):
         if feet := _FEET.fullmatch(value):
-            found.append(0.3048 * float(feet[1]) + 0.0254 * float(feet[2] or 0))
+            lengths.append(0.3048 * float(feet[1]) + 0.0254 * float(feet[2] or 0))
         elif metres := _METRES.fullmatch(value):
-            found.append(float(metres[1]))
-    return max(found) if found and max(found) <= MAX_HEIGHT else None
+            lengths.append(float(metres[1]))
+    return max(lengths) if lengths and max(lengths) <= MAX_HEIGHT else None
 
 
 def count(text: str | None, most: float = 200) -> float | None:
-    found = [float(value) for value in _values(text) if re.fullmatch(_NUMBER, value)]
-    return max(found) if found and max(found) <= most else None
+    """A number with no unit; the largest, if there are several. None if it is no number, or above `most`."""
+    numbers = [float(value) for value in _alternatives(text) if re.fullmatch(_NUMBER, value)]
+    return max(numbers) if numbers and max(numbers) <= most else None
 
 
 def is_set(tags: Tags, key: str) -> bool:
-    return tags.get(key, "no").lower() not in ("no", "false", "0", "")
+    """Whether a tag is there, and says anything but no."""
+    return any(value not in ("no", "false", "0", "") for value in tags.get(key, "").lower().split(";"))
 
 
-def is_underground(tags: Tags) -> bool:
-    buried = tags.get("layer", "").startswith("-") and not (
-        tagged_height(tags) or "highway" in tags or "waterway" in tags
-    )
-    return buried or "underground" in (tags.get("location"), tags.get("parking")) or tags.get("building:levels") == "0"
+def is_building(tags: Tags) -> bool:
+    """Whether it is a building's outline or one of its parts."""
+    return is_set(tags, "building") or is_set(tags, "building:part")
+
+
+def is_canopy(tags: Tags) -> bool:
+    return tags.get("building", tags.get("building:part")) in CANOPIES
+
+
+def roof_height(tags: Tags) -> float:
+    """Metres from the eaves to the top, or 0 if the tags do not say."""
+    return length(tags.get("roof:height")) or STOREY * (count(tags.get("roof:levels")) or 0)
+
+
+def height_by_levels(tags: Tags) -> float | None:
+    """Metres to the top of the roof, if the storeys are counted. A house may have none but those in its roof."""
+    levels = count(tags.get("building:levels"))
+    if levels is None:
+        return None
+    return levels * STOREY + roof_height(tags) or None
 
 
 def tagged_height(tags: Tags) -> float | None:
-    levels = count(tags.get("building:levels"))
-    roof = length(tags.get("roof:height")) or STOREY * (count(tags.get("roof:levels")) or 0)
+    """Metres to the top of the roof, if the tags say."""
+    return length(tags.get("height")) or length(tags.get("building:height")) or height_by_levels(tags)
+
+
+def is_underground(tags: Tags) -> bool:
+    """Whether a building or a piece of ground lies below the street."""
+    if "underground" in (tags.get("location"), tags.get("parking")):
+        return True
+    if not is_building(tags) and is_set(tags, "tunnel") and tags["tunnel"] != "building_passage":
+        return True
+    if tagged_height(tags):
+        return False
+    if tags.get("layer", "").startswith("-"):
+        # On roads and rivers, a layer only says which of two is on top where they cross.
+        return "highway" not in tags and "waterway" not in tags
+    is_only_a_roof = is_canopy(tags) or tags.get("roof:shape", "flat") != "flat" or is_set(tags, "layer")
+    return count(tags.get("building:levels")) == 0 and not is_only_a_roof
+
+
+def is_hidden_water(tags: Tags) -> bool:
+    """Whether water is in a tunnel, under a cover, indoors or on a roof. Open rivers often have a negative layer."""
     return (
-        length(tags.get("height")) or length(tags.get("building:height")) or (levels and levels * STOREY + roof) or None
+        any(is_set(tags, key) for key in ("tunnel", "covered", "indoor"))
+        or tags.get("location") in ("underground", "indoor", "roof", "rooftop")
+        or tags.get("man_made") == "reservoir_covered"
     )
 
 
+def road_kind(tags: Tags) -> str | None:
+    """A `highway` that is drawn, or "rail". Of several, as in "residential;tertiary", the largest."""
+    highways = tags.get("highway", "").split(";")
+    for kind in (*LANES, *PATH_WIDTHS):
+        if kind in highways:
+            return kind
+    return "rail" if {"rail", "light_rail"} & set(tags.get("railway", "").split(";")) else None
+
+
 def area_kind(tags: Tags) -> str | None:
+    """The kind of `Area` that it is, if any."""
     if tags.get("parking") in ("multi-storey", "rooftop"):
         return None
     return next((_AREA_OF[pair] for pair in sorted(tags.items()) if pair in _AREA_OF), None)
 
 
 def spot_kind(tags: Tags) -> str | None:
+    """The kind of `Spot` that it is, if any."""
     if tags.get("crossing") in ("unmarked", "no", "informal"):
         return None
     return next((kind for (key, value), kind in _SPOTS.items() if tags.get(key) == value), None)

@@ -1,68 +1,115 @@
 """A city's free space."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 import shapely
 from shapely import Geometry
 
-from dreamland.cities.city import City
-from dreamland.cities.layout import Bounds
-from dreamland.cities.space import field as F
+from dreamland.cities.contents import Contents
+from dreamland.cities.layout import MAX_SIDE, Bounds
+from dreamland.cities.space import field as distance_field
+from dreamland.cities.space.navmesh import NavMesh
 from dreamland.cities.space.obstacles import obstacles
-from dreamland.cities.space.paths import NavMesh
+from dreamland.core.compiling import Compiled
 from dreamland.world import geometry
 
 MAX_RADIUS = 2.0  # m
 _ARC_PIECES = 3  # in a quarter turn; a chord then cuts up to 3.5% of the radius off the arc
+_MESH_LOCK = threading.Lock()  # so that the threads of a vector env do not each make the same mesh
+
+
+def _without(box: shapely.Polygon, blocked: np.ndarray) -> Geometry:
+    """A box without some polygons that do not overlap."""
+    return box - shapely.multipolygons(blocked) if len(blocked) else box
 
 
 class FreeSpace:
-    """The ground within `bounds` that no obstacle covers. Its edge counts as a wall.
+    """The ground within `bounds` that no obstacle covers. Its edge counts as a wall. Each part is made on first use.
 
-    Attributes:
-        area: that ground.
-        walls: its segments (N, 2, 2).
-        clearance: `(x, y)` gives the distance to the nearest wall, exact up to 3 m and a lower bound beyond; 0 outside.
-        is_clear: `(x0, y0, x1, y1, radius)` says if a disc, which starts in the area, slides there without touching.
+    Args:
+        bounds: west, south, east and north, in metres.
+        blocked: the obstacles' outlines, which may overlap.
     """
 
     def __init__(self, bounds: Bounds, blocked: Sequence[Geometry]) -> None:
-        self.bounds, self._blocked = bounds, geometry.polygons(geometry.merge(list(blocked)).simplify(1e-3))
-        self.area = shapely.box(*bounds) - shapely.MultiPolygon(list(self._blocked))
-        if self.area.is_empty:
-            raise ValueError("The city has no free ground.")
-        self.walls = np.concatenate([np.stack([r[:-1], r[1:]], axis=1) for r in geometry.outlines(self.area)])
-        self.field = F.build(self.walls)
-        self.clearance: Callable[[float, float], float] = self._bound(F.clearance, 2)
-        self.is_clear: Callable[[float, float, float, float, float], bool] = self._bound(F.is_clear, 5)
+        self.bounds = bounds
+        self._blocked = geometry.polygons(geometry.merge(list(blocked)).simplify(1e-3))
         self._meshes: dict[float, NavMesh] = {}
-        self._lock = threading.Lock()
 
     @classmethod
-    def of(cls, city: City) -> "FreeSpace":
+    def of(cls, city: Contents) -> "FreeSpace":
         return cls(city.layout.bounds, obstacles(city))
 
-    def _bound(self, kernel: Any, numbers: int) -> Any:
-        """The compiled function itself, which spares each call Numba's look at its arguments' types."""
-        return partial(kernel.compile(f"(float64[::1], {'float64, ' * numbers})"), self.field)
+    def __getstate__(self) -> dict[str, object]:
+        return {"bounds": self.bounds, "_blocked": self._blocked, "_meshes": self._meshes}
 
-    def room(self, radius: float) -> Geometry:
-        """Where the centre of a disc can be, with arcs as chords."""
-        grown = shapely.union_all(shapely.buffer(self._blocked, radius, quad_segs=_ARC_PIECES))
-        return shapely.box(*self.bounds).buffer(-radius) - grown
+    @cached_property
+    def area(self) -> Geometry:
+        """That ground."""
+        return _without(shapely.box(*self.bounds), self._blocked)
+
+    @cached_property
+    def walls(self) -> np.ndarray:
+        """The segments (N, 2, 2) of the area's outline, each with the area on its left."""
+        # Only the obstacles on the edge need cutting, which is far quicker than making `area`.
+        box = shapely.box(*self.bounds)
+        shapely.prepare(box)
+        is_inside = shapely.contains_properly(box, self._blocked)
+        outer = geometry.polygons(_without(box, self._blocked[~is_inside]))
+        if not len(outer):
+            raise ValueError("The city has no free ground.")
+        inner = shapely.orient_polygons(self._blocked[is_inside], exterior_cw=True)
+        rings = shapely.get_rings(np.concatenate([shapely.orient_polygons(outer), inner]))
+        points, ring_of_point = shapely.get_coordinates(rings, return_index=True)
+        return np.stack([points[:-1], points[1:]], axis=1)[np.diff(ring_of_point) == 0]
+
+    @cached_property
+    def field(self) -> np.ndarray:
+        """The distance field, for the functions of `space.field`."""
+        return distance_field.build(self.walls)
+
+    def _on_the_field(self, kernel: Compiled, numbers: int) -> Compiled:
+        """A kernel with the field filled in. This is the machine code itself, which spares each call a type check."""
+        signature = f"(float64[::1], {'float64, ' * numbers})"
+        return partial(kernel.compile(signature), self.field)  # type: ignore[attr-defined]
+
+    @cached_property
+    def clearance(self) -> Callable[[float, float], float]:
+        """`(x, y)` gives the distance to the nearest wall, exact up to 3 m and a lower bound beyond; 0 outside."""
+        return self._on_the_field(distance_field.clearance, numbers=2)
+
+    @cached_property
+    def is_clear(self) -> Callable[[float, float, float, float, float], bool]:
+        """`(x0, y0, x1, y1, radius)` says if a disc, which starts in the area, slides there without touching."""
+        return self._on_the_field(distance_field.is_clear, numbers=5)
+
+    def room(self, radius: float, near: Bounds | None = None) -> Geometry:
+        """Where the centre of a disc can be, with arcs as chords. Given `near`, only the part within that box."""
+        box = shapely.box(*self.bounds).buffer(-radius)
+        blocked = self._blocked
+        if near is not None:
+            box &= shapely.box(*near)
+            blocked = blocked[shapely.intersects(shapely.box(*near).buffer(radius), blocked)]
+        return box - shapely.union_all(shapely.buffer(blocked, radius, quad_segs=_ARC_PIECES))
+
+    def _mesh_or_none(self, radius: float) -> NavMesh | None:
+        with _MESH_LOCK:
+            if radius not in self._meshes:
+                room = self.room(radius)
+                if room.is_empty:
+                    return None
+                self._meshes[radius] = NavMesh.of(room)
+            return self._meshes[radius]
 
     def mesh(self, radius: float) -> NavMesh:
         """`room`, ready for shortest paths."""
-        with self._lock:
-            if radius not in self._meshes:
-                if (room := self.room(radius)).is_empty:
-                    raise ValueError(f"The city has no room for a robot of radius {radius:g} m.")
-                self._meshes[radius] = NavMesh(room)
-            return self._meshes[radius]
+        mesh = self._meshes.get(radius) or self._mesh_or_none(radius)
+        if mesh is None:
+            raise ValueError(f"The city has no room for a robot of radius {radius:g} m.")
+        return mesh
 
     @cached_property
     def _wall_tree(self) -> shapely.STRtree:
@@ -71,4 +118,35 @@ class FreeSpace:
     def path_clearance(self, path: np.ndarray) -> float:
         """The least distance from a path (N, 2) to a wall. It uses shapely, and so checks the field."""
         pieces = shapely.linestrings(np.stack([path[:-1], path[1:]], axis=1))
-        return float(self._wall_tree.query_nearest(pieces, return_distance=True, all_matches=False)[1].min())
+        _, distances = self._wall_tree.query_nearest(pieces, return_distance=True, all_matches=False)
+        return float(distances.min())
+
+    def arrays(self, radii: Sequence[float]) -> dict[str, np.ndarray]:
+        """What takes long to work out, for an archive: the merged obstacles, and the mesh for each of `radii`."""
+        blocked = shapely.to_wkb(shapely.MultiPolygon(list(self._blocked)), byte_order=1)
+        arrays: dict[str, np.ndarray] = {"space/blocked": np.frombuffer(blocked, np.uint8)}
+        for radius in radii:
+            if mesh := self._mesh_or_none(radius):
+                arrays[f"space/points/{radius}"] = mesh.points
+                arrays[f"space/corners/{radius}"] = mesh.corners.astype(np.int32)
+        return arrays
+
+    @classmethod
+    def read(cls, bounds: Bounds, archive: Mapping[str, np.ndarray]) -> "FreeSpace":
+        """The inverse of `arrays`."""
+        space = cls(bounds, [])
+        space._blocked = geometry.polygons(shapely.from_wkb(archive["space/blocked"].tobytes()))
+        if not np.isfinite(shapely.get_coordinates(space._blocked)).all():
+            raise ValueError("its obstacles are not finite")
+        for key in archive:
+            if key.startswith("space/points/"):
+                radius = key.removeprefix("space/points/")
+                points = archive[key]
+                corners = archive[f"space/corners/{radius}"].astype(np.int64)
+                # The kernels check no index.
+                has_the_shapes = points.shape[1:] == (2,) and corners.shape[1:] == (3,)
+                in_range = 0 <= corners.min() <= corners.max() < len(points) and (np.abs(points) < MAX_SIDE).all()
+                if not (has_the_shapes and in_range):
+                    raise ValueError("its mesh for paths is damaged")
+                space._meshes[float(radius)] = NavMesh(points, corners)
+        return space

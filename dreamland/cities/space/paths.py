@@ -1,205 +1,226 @@
-"""Exact shortest paths in a polygonal area: A* over its corners, with sight lines swept through a triangulation."""
+"""Exact shortest paths in a triangulated area: A* over its corners, with cones of sight swept through the triangles.
+
+Points and directions are complex numbers. Edge 3t + i of triangle t runs from its corner i to the next, and has the
+triangle on its left. A cone's root is the corner that it is seen from.
+"""
 
 import heapq
 import math
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-import shapely
-from scipy.sparse import coo_array, csgraph
-from scipy.spatial import KDTree
 
-from dreamland.cities.space.field import jit
-from dreamland.world import geometry
+from dreamland.core.compiling import compiled
 
-_TILE = 40.0  # m; triangulating tile by tile keeps the cost linear, and the triangles short
 _TOLERANCE = 1e-9  # radians within which directions count as one
-_CORNER, _GOAL = -1, -2  # in place of an edge, in the search's queue
+_START = -1  # in place of a corner
+NO_EDGE = -1
+# In place of an edge, in the search's queue.
+_AT_A_CORNER = -1
+_AT_THE_GOAL = -2
 
 
-@jit
+class Graph(NamedTuple):
+    """How a mesh's triangles join."""
+
+    points: np.ndarray  # complex (P,)
+    edge_starts: np.ndarray  # (E,): the point at which each edge starts
+    twins: np.ndarray  # (E,): the same edge in the triangle across it, or `NO_EDGE` at a wall
+    walls: np.ndarray  # complex (P, 2): the wall's direction into and out of a point; 0 if no path can bend there
+    fans: np.ndarray  # (E,): the edges, sorted by the point at which they start
+    fan_starts: np.ndarray  # (P + 1,): where each point's edges start in `fans`
+
+
+@compiled
 def _turn(a: complex, b: complex) -> float:
     """Positive if `b` is to the left of `a`."""
     return a.real * b.imag - a.imag * b.real
 
 
-@jit
+@compiled
 def _unit(a: complex) -> complex:
     return a * (1 / (math.sqrt(a.real * a.real + a.imag * a.imag) + 1e-30))
 
 
-@jit
-def _within(way: complex, right: complex, left: complex) -> bool:
-    return _turn(right, way) >= -_TOLERANCE and _turn(way, left) >= -_TOLERANCE and (way / (right + left)).real > 0
+@compiled
+def _next_edge(edge: int) -> int:
+    """The edge that follows in the same triangle."""
+    return edge - edge % 3 + (edge + 1) % 3
 
 
-@jit
-def _detour(root: complex, right: complex, left: complex, a: complex, b: complex, goal: complex) -> float:
+@compiled
+def grouped(keys: np.ndarray, key_count: int) -> tuple[np.ndarray, np.ndarray]:
+    """A stable argsort of integers below `key_count` in linear time, and where each key starts and ends in it."""
+    starts = np.zeros(key_count + 1, np.int64)
+    for key in keys:
+        starts[key + 1] += 1
+    starts = np.cumsum(starts)
+    free = starts.copy()
+    order = np.empty(len(keys), np.int64)
+    for index, key in enumerate(keys):
+        order[free[key]] = index
+        free[key] += 1
+    return order, starts
+
+
+@compiled
+def graph_of(points: np.ndarray, edge_starts: np.ndarray) -> Graph:
+    fans, fan_starts = grouped(edge_starts, len(points))
+    twins = np.full(len(edge_starts), NO_EDGE)
+    walls = np.zeros((len(points), 2), np.complex128)
+    for edge, start in enumerate(edge_starts):
+        end = edge_starts[_next_edge(edge)]
+        for position in range(fan_starts[end], fan_starts[end + 1]):
+            if edge_starts[_next_edge(fans[position])] == start:
+                twins[edge] = fans[position]
+        if twins[edge] == NO_EDGE:
+            direction = _unit(points[end] - points[start])
+            walls[end, 0] = direction
+            walls[start, 1] = direction
+    for point in range(len(points)):
+        if _turn(walls[point, 0], walls[point, 1]) > 1e-6:  # an inner corner
+            walls[point, 0] = 0
+            walls[point, 1] = 0
+    return Graph(points, edge_starts, twins, walls, fans, fan_starts)
+
+
+@compiled
+def first_holder(graph: Graph, triangles: np.ndarray, point: complex) -> int:
+    """The first of some triangles that holds a point, or -1."""
+    for triangle in triangles:
+        is_inside = True
+        for edge in range(3 * triangle, 3 * triangle + 3):
+            start = graph.points[graph.edge_starts[edge]]
+            end = graph.points[graph.edge_starts[_next_edge(edge)]]
+            is_inside &= _turn(_unit(end - start), point - start) >= -1e-12
+        if is_inside:
+            return triangle
+    return -1
+
+
+@compiled
+def _within(direction: complex, right: complex, left: complex) -> bool:
+    """Whether a direction lies in the cone from `right` to `left`."""
+    is_between = _turn(right, direction) >= -_TOLERANCE and _turn(direction, left) >= -_TOLERANCE
+    return is_between and (direction / (right + left)).real > 0
+
+
+@compiled
+def _least_distance(root: complex, right: complex, left: complex, a: complex, b: complex, goal: complex) -> float:
     """A lower bound of the way to the goal through the part of the edge from `a` to `b` that lies in a cone."""
-    height, edge = _turn(a - root, b - a), b - a
+    edge = b - a
+    height = _turn(a - root, edge)
     if height > 1e-6:
-        if _turn(edge, goal - a) > 0:  # it is on the root's side, so the way comes back
+        if _turn(edge, goal - a) > 0:  # it is on the root's side, so the way comes back: mirror it in the edge
             goal = a + edge * ((goal - a) / edge).conjugate()
         if not _within(_unit(goal - root), right, left):
-            first, second = height / _turn(right, edge), height / _turn(left, edge)
-            return min(first + abs(goal - root - first * right), second + abs(goal - root - second * left))
+            to_the_right = height / _turn(right, edge)
+            to_the_left = height / _turn(left, edge)
+            by_the_right = to_the_right + abs(goal - root - to_the_right * right)
+            by_the_left = to_the_left + abs(goal - root - to_the_left * left)
+            return min(by_the_right, by_the_left)
     return abs(goal - root)
 
 
-@jit
-def _search(
-    points: np.ndarray,
-    corners: np.ndarray,
-    twins: np.ndarray,
-    walls: np.ndarray,
-    fans: np.ndarray,
-    fan_starts: np.ndarray,
-    ends: np.ndarray,
-    holders: np.ndarray,
-    limit: float,
+@compiled
+def search(
+    graph: Graph, start: complex, goal: complex, start_triangle: int, goal_triangle: int, limit: float
 ) -> list[complex]:
-    """The path's points from the goal back, or none if it is longer than `limit`.
+    """The shortest path's points from the goal back, or none if it is longer than `limit` metres.
 
-    Points are complex. Edge 3t + i of triangle t runs from its corner i to the next, with the triangle on its left.
-    An entry of the queue is a bound, an edge or a mark, a root, a number, and a cone's right and left as four floats.
-    The root -1 is the start.
+    An entry of the queue is a lower bound of the path's length, an edge or a mark, a root, a corner, and four floats:
+    at an edge, the cone's right and left; at a corner, first the cost of getting there.
     """
-    start, goal, corners = ends[0], ends[1], corners.ravel()
-    costs, parents = {-1: 0.0}, {-1: -1}
-    queue = [(0.0, _CORNER, -1, -1, 0.0, 0.0, 0.0, 0.0)]
+    points, edge_starts, twins, walls, fans, fan_starts = graph
+    costs = {_START: 0.0}
+    parents = {_START: _START}
+    queue = [(0.0, _AT_A_CORNER, _START, _START, 0.0, 0.0, 0.0, 0.0)]
 
     def place(root: int) -> complex:
-        return start if root < 0 else points[root]
+        return start if root == _START else points[root]
 
-    def reach(root: int, corner: int) -> None:
+    def reach_corner(root: int, corner: int) -> None:
         way = points[corner] - place(root)
-        inward, outward, unit = walls[corner, 0], walls[corner, 1], _unit(way)
-        sides = _turn(unit, inward), _turn(unit, outward)
-        grazes = min(abs(sides[0]), abs(sides[1])) <= _TOLERANCE or sides[0] * sides[1] < 0
-        if inward != 0 and grazes and corner not in costs:
+        to_inward = _turn(_unit(way), walls[corner, 0])
+        to_outward = _turn(_unit(way), walls[corner, 1])
+        grazes = min(abs(to_inward), abs(to_outward)) <= _TOLERANCE or to_inward * to_outward < 0
+        if walls[corner, 0] != 0 and grazes and corner not in costs:
             cost = costs[root] + abs(way)
-            heapq.heappush(queue, (cost + abs(goal - points[corner]), _CORNER, root, corner, cost, 0.0, 0.0, 0.0))
+            bound = cost + abs(goal - points[corner])
+            heapq.heappush(queue, (bound, _AT_A_CORNER, root, corner, cost, 0.0, 0.0, 0.0))
 
-    def cross(root: int, edge: int, right: complex, left: complex) -> None:
-        if twins[edge] >= 0:
-            a, b = points[corners[edge]], points[corners[twins[edge]]]
-            bound = costs[root] + _detour(place(root), right, left, a, b, goal)
-            heapq.heappush(queue, (bound, twins[edge], root, 0, right.real, right.imag, left.real, left.imag))
+    def cross_edge(root: int, edge: int, right: complex, left: complex) -> None:
+        twin = twins[edge]
+        if twin != NO_EDGE:
+            rest = _least_distance(place(root), right, left, points[edge_starts[edge]], points[edge_starts[twin]], goal)
+            heapq.heappush(queue, (costs[root] + rest, twin, root, 0, right.real, right.imag, left.real, left.imag))
 
-    def arrive(root: int) -> None:
-        heapq.heappush(queue, (costs[root] + abs(goal - place(root)), _GOAL, root, 0, 0.0, 0.0, 0.0, 0.0))
+    def reach_goal(root: int) -> None:
+        heapq.heappush(queue, (costs[root] + abs(goal - place(root)), _AT_THE_GOAL, root, 0, 0.0, 0.0, 0.0, 0.0))
+
+    def leave_start() -> None:
+        if start_triangle == goal_triangle:
+            reach_goal(_START)
+        for edge in range(3 * start_triangle, 3 * start_triangle + 3):
+            reach_corner(_START, edge_starts[edge])
+            right = _unit(points[edge_starts[edge]] - start)
+            left = _unit(points[edge_starts[_next_edge(edge)]] - start)
+            cross_edge(_START, edge, right, left)
+
+    def enter_triangle(root: int, edge: int, right: complex, left: complex) -> None:
+        """A cone comes in through `edge`, and the far corner splits it."""
+        if edge // 3 == goal_triangle and _within(_unit(goal - place(root)), right, left):
+            reach_goal(root)
+        right_edge = _next_edge(edge)
+        left_edge = _next_edge(right_edge)
+        far_corner = edge_starts[left_edge]
+        to_corner = _unit(points[far_corner] - place(root))
+        if _within(to_corner, right, left):
+            reach_corner(root, far_corner)
+        is_past_right = _turn(right, to_corner) > _TOLERANCE
+        is_short_of_left = _turn(to_corner, left) > _TOLERANCE
+        if is_past_right:
+            cross_edge(root, right_edge, right, to_corner if is_short_of_left else left)
+        if is_short_of_left or not is_past_right:
+            cross_edge(root, left_edge, to_corner if is_past_right else right, left)
+
+    def leave_corner(corner: int) -> None:
+        inward = walls[corner, 0]
+        outward = walls[corner, 1]
+        for edge in fans[fan_starts[corner] : fan_starts[corner + 1]]:
+            far_edge = _next_edge(edge)
+            right_corner = edge_starts[far_edge]
+            left_corner = edge_starts[_next_edge(far_edge)]
+            to_right = _unit(points[right_corner] - points[corner])
+            to_left = _unit(points[left_corner] - points[corner])
+            if edge // 3 == goal_triangle:
+                reach_goal(corner)
+            reach_corner(corner, right_corner)
+            reach_corner(corner, left_corner)
+            # A shortest path leaves a corner only in the directions that graze it.
+            for right, left in ((outward, inward), (-outward, -inward)):
+                has_right = _within(to_right, right, left)
+                has_left = _within(to_left, right, left)
+                if (has_right or _within(right, to_right, to_left)) and (has_left or _within(left, to_right, to_left)):
+                    cross_edge(corner, far_edge, to_right if has_right else right, to_left if has_left else left)
 
     while queue:
-        bound, edge, root, corner, p, q, r, s = heapq.heappop(queue)
+        bound, edge, root, corner, first, second, third, fourth = heapq.heappop(queue)
         if bound > limit:
             break
-        if edge == _GOAL:
+        if edge == _AT_THE_GOAL:
             path = [goal]
-            while root >= 0:
+            while root != _START:
                 path.append(points[root])
                 root = parents[root]
             path.append(start)
             return path
-        if edge >= 0:  # a cone enters a triangle, and its far corner splits it
-            right, left, base = complex(p, q), complex(r, s), edge - edge % 3
-            if edge // 3 == holders[1] and _within(_unit(goal - place(root)), right, left):
-                arrive(root)
-            first, second = base + (edge + 1) % 3, base + (edge + 2) % 3
-            way = _unit(points[corners[second]] - place(root))
-            if _within(way, right, left):
-                reach(root, corners[second])
-            past_right, short_of_left = _turn(right, way) > _TOLERANCE, _turn(way, left) > _TOLERANCE
-            if past_right:
-                cross(root, first, right, way if short_of_left else left)
-            if short_of_left or not past_right:
-                cross(root, second, way if past_right else right, left)
-        elif corner < 0:
-            if holders[0] == holders[1]:
-                arrive(-1)
-            for side in range(3 * holders[0], 3 * holders[0] + 3):
-                reach(-1, corners[side])
-                following = corners[side - side % 3 + (side + 1) % 3]
-                cross(-1, side, _unit(points[corners[side]] - start), _unit(points[following] - start))
+        if edge != _AT_A_CORNER:
+            enter_triangle(root, edge, complex(first, second), complex(third, fourth))
+        elif corner == _START:
+            leave_start()
         elif corner not in costs:
-            costs[corner], parents[corner] = p, root
-            inward, outward = walls[corner, 0], walls[corner, 1]
-            for side in fans[fan_starts[corner] : fan_starts[corner + 1]]:
-                far, last = side - side % 3 + (side + 1) % 3, side - side % 3 + (side + 2) % 3
-                a, b = _unit(points[corners[far]] - points[corner]), _unit(points[corners[last]] - points[corner])
-                if side // 3 == holders[1]:
-                    arrive(corner)
-                reach(corner, corners[far])
-                reach(corner, corners[last])
-                # A shortest path leaves a corner only in the directions that graze it.
-                for right, left in ((outward, inward), (-outward, -inward)):
-                    has_a, has_b = _within(a, right, left), _within(b, right, left)
-                    if (has_a or _within(right, a, b)) and (has_b or _within(left, a, b)):
-                        cross(corner, far, a if has_a else right, b if has_b else left)
-    return [goal][:0]
-
-
-class NavMesh:
-    """An area as triangles.
-
-    Attributes:
-        triangles: (N, 3, 2), anticlockwise.
-        parts: the connected part of each triangle.
-    """
-
-    def __init__(self, area: shapely.Geometry) -> None:
-        west, south, east, north = area.bounds
-        lines = [[(x, south - 1), (x, north + 1)] for x in np.arange(west - 0.317, east, _TILE)]
-        lines += [[(west - 1, y), (east + 1, y)] for y in np.arange(south - 0.317, north, _TILE)]
-        faces = shapely.get_parts(shapely.polygonize([area.boundary | shapely.MultiLineString(lines)]))
-        shapely.prepare(area)
-        faces = faces[shapely.contains(area, shapely.point_on_surface(faces))]
-        self.triangles = geometry.triangulated(shapely.GeometryCollection(list(faces)))
-        points, corners = np.unique(self.triangles @ (1, 1j), return_inverse=True)
-        corners = corners.reshape(-1, 3)
-        first, second = corners.ravel(), np.roll(corners, -1, axis=1).ravel()
-        keys, wanted = first * len(points) + second, second * len(points) + first
-        order = np.argsort(keys)
-        twins = order[np.searchsorted(keys, wanted, sorter=order).clip(max=len(keys) - 1)]
-        twins[keys[twins] != wanted] = -1
-        # The ways in which the wall comes to each corner and leaves it; 0 where no path can bend around it.
-        walls, outer = np.zeros((len(points), 2), complex), twins < 0
-        ways = points[second[outer]] - points[first[outer]]
-        walls[second[outer], 0] = walls[first[outer], 1] = ways / np.abs(ways)
-        walls[(walls[:, 0].conj() * walls[:, 1]).imag > 1e-6] = 0
-        fan_starts = np.concatenate([[0], np.bincount(first).cumsum()])
-        self._arrays = points, corners, twins, walls, np.argsort(first, kind="stable"), fan_starts
-        links = (np.flatnonzero(~outer) // 3, twins[~outer] // 3)
-        graph = coo_array((np.ones(len(links[0])), links), shape=(len(corners),) * 2)
-        self.parts = csgraph.connected_components(graph, directed=False)[1]
-        polygons = shapely.polygons(self.triangles)
-        self._tree, self.areas = shapely.STRtree(polygons), shapely.area(polygons)
-
-    @cached_property
-    def centres(self) -> KDTree:
-        return KDTree(self.triangles.mean(axis=1))
-
-    def locate(self, point: np.ndarray) -> int:
-        """The triangle that holds a point, or -1."""
-        found = self._tree.query(shapely.Point(point), "intersects")
-        return int(found.min()) if len(found) else -1
-
-    def nearest(self, point: np.ndarray) -> np.ndarray:
-        """The point itself, or one just inside the area beside it."""
-        if self.locate(point) >= 0:
-            return point
-        number = self._tree.nearest(shapely.Point(point))
-        edge = np.array(shapely.shortest_line(self._tree.geometries[number], shapely.Point(point)).coords[0])
-        return edge + 1e-4 * (self.triangles[number].mean(axis=0) - edge)
-
-    def sample(self, rng: np.random.Generator, among: np.ndarray) -> np.ndarray:
-        """A point drawn evenly from some triangles."""
-        total = self.areas[among].cumsum()
-        return rng.dirichlet(np.ones(3)) @ self.triangles[among[np.searchsorted(total, rng.random() * total[-1])]]
-
-    def shortest(self, start: np.ndarray, goal: np.ndarray, limit: float = math.inf) -> np.ndarray | None:
-        """The shortest path's points (N, 2), or None if there is none within `limit` metres."""
-        holders = np.array([self.locate(start), self.locate(goal)])
-        if holders.min() < 0 or self.parts[holders[0]] != self.parts[holders[1]]:
-            return None
-        path = _search(*self._arrays, np.array([complex(*start), complex(*goal)]), holders, limit)
-        return np.array(path[::-1]).view(float).reshape(-1, 2) if path else None
+            costs[corner] = first
+            parents[corner] = root
+            leave_corner(corner)
+    return [goal for _ in range(0)]  # empty, in a way that tells Numba its type
