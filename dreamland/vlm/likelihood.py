@@ -5,76 +5,116 @@ which the model reads in one pass with each token seeing only its ancestors. The
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from transformers import PreTrainedModel
 
-if TYPE_CHECKING:
-    from dreamland.vlm.local import Exchange, LocalVlm
+from dreamland.vlm.chat import ChatEncoder, Exchange
+
+_NO_PARENT = -1
 
 
-def _tokens(vlm: "LocalVlm", exchange: "Exchange", pictures: int) -> tuple[list[int], list[int]]:
-    """The prompt, with its picture not yet expanded; and the reply, up to the token that ends the turn."""
-    tokenizer, prompt = vlm.processor.tokenizer, vlm.chat(exchange[0], pictures)
-    asked, whole = tokenizer([prompt, vlm.chat(exchange[0], pictures, exchange[1]).rstrip()], add_special_tokens=False)[
-        "input_ids"
-    ]
+class _Tokens(NamedTuple):
+    prompt: list[int]  # its picture is still one placeholder
+    reply: list[int]  # up to the token that ends the turn
+
+
+def _tokenize(encoder: ChatEncoder, exchange: Exchange, image_count: int) -> _Tokens:
+    question, reply = exchange
+    prompt = encoder.tokens(encoder.chat(question, image_count))
+    whole = encoder.tokens(encoder.chat(question, image_count, reply))
     # A reply's first token may take in the prompt's last space.
-    shared = next((n for n, (a, b) in enumerate(zip(asked, whole, strict=False)) if a != b), len(asked))
-    return whole[:shared], whole[shared:]
+    shared = 0
+    while shared < len(prompt) and prompt[shared] == whole[shared]:
+        shared += 1
+    return _Tokens(prompt=whole[:shared], reply=whole[shared:])
 
 
-def _log_probabilities(logits: torch.Tensor, rows: Sequence[int], reply: Sequence[int]) -> torch.Tensor:
-    return -torch.nn.functional.cross_entropy(
-        logits[list(rows)].float(), torch.tensor(reply, device=logits.device), reduction="none"
-    )
+def _log_probabilities(logits: torch.Tensor, reply: Sequence[int]) -> torch.Tensor:
+    """Of each token of a reply, from the logits (tokens, vocabulary) that predict it."""
+    targets = torch.tensor(reply, device=logits.device)
+    return -torch.nn.functional.cross_entropy(logits.float(), targets, reduction="none")
 
 
-def _alone(vlm: "LocalVlm", exchange: "Exchange", images: list[np.ndarray]) -> torch.Tensor:
-    reply = _tokens(vlm, exchange, len(images))[1]
-    inputs = vlm.inputs(vlm.chat(exchange[0], len(images), exchange[1]).rstrip(), images)
-    logits = vlm.model(**inputs, use_cache=False, logits_to_keep=len(reply) + 1).logits[0]
-    return _log_probabilities(logits, range(-len(reply) - 1, -1), reply)
+class _TokenTree:
+    """Sequences of tokens that share their beginnings. A node is an index into `tokens`, and follows its parent."""
+
+    def __init__(self, trunk: Sequence[int]) -> None:
+        self.tokens = list(trunk)
+        self._parents = list(range(_NO_PARENT, len(trunk) - 1))
+        self._trunk_end = len(trunk) - 1
+        self._children: dict[tuple[int, int], int] = {}  # by parent and token
+
+    def add(self, branch: Sequence[int]) -> list[int]:
+        """Add tokens that follow the trunk. Return the trunk's last node, and then theirs."""
+        path = [self._trunk_end]
+        for token in branch:
+            parent = path[-1]
+            if (parent, token) not in self._children:
+                self._children[parent, token] = len(self.tokens)
+                self.tokens.append(token)
+                self._parents.append(parent)
+            path.append(self._children[parent, token])
+        return path
+
+    def visibility(self) -> np.ndarray:
+        """Bool (nodes, nodes): each row marks a node and its ancestors."""
+        visible = np.eye(len(self.tokens), dtype=bool)
+        for node, parent in enumerate(self._parents):
+            if parent != _NO_PARENT:
+                visible[node] |= visible[parent]
+        return visible
 
 
-def _merged(vlm: "LocalVlm", exchanges: Sequence["Exchange"], images: list[np.ndarray]) -> list[torch.Tensor]:
-    pairs, chat = (
-        [_tokens(vlm, exchange, len(images)) for exchange in exchanges],
-        vlm.chat(exchanges[0][0], len(images)),
-    )
-    inputs: dict[str, Any] = dict(vlm.inputs(chat, images))
-    # The processor's tokens up to the end of the picture replace the tokenizer's up to the picture's placeholder.
-    plain = vlm.processor.tokenizer(chat, add_special_tokens=False)["input_ids"]
-    skipped = plain.index(vlm.model.config.image_token_id) + 1 if images else 0
-    tokens = inputs["input_ids"][0, : skipped - len(plain)].tolist()
-    trunk, parents, nodes, paths = len(tokens), list(range(-1, len(tokens) - 1)), dict[tuple[int, int], int](), []
-    for prompt, reply in pairs:
-        path = [trunk - 1]
-        for token in [*prompt[skipped:], *reply[:-1]]:
-            path.append(nodes.setdefault((path[-1], token), len(tokens)))
-            if path[-1] == len(tokens):
-                tokens.append(token)
-                parents.append(path[-2])
-        paths.append(path[-len(reply) :])
-    sees = np.eye(len(tokens), dtype=bool)
-    for node, parent in enumerate(parents):
-        sees[node] |= parent >= 0 and sees[parent]
-    read, device, dtype = sorted({node for path in paths for node in path}), vlm.model.device, vlm.model.dtype
-    mask = torch.zeros(sees.shape, dtype=dtype).masked_fill(torch.from_numpy(~sees), torch.finfo(dtype).min)
-    inputs |= {
-        "input_ids": torch.tensor([tokens], device=device),
-        "attention_mask": mask[None, None].to(device),
-        "position_ids": torch.from_numpy(sees.sum(axis=1) - 1)[None].to(device),
-    }
-    logits = vlm.model(**inputs, use_cache=False, logits_to_keep=torch.tensor(read, device=device)).logits[0]
+def separate_likelihoods(
+    model: PreTrainedModel, encoder: ChatEncoder, exchanges: Sequence[Exchange], images: Sequence[np.ndarray]
+) -> list[torch.Tensor]:
+    """For each exchange, the log probability (tokens,) of each token of its reply. It takes a pass for each."""
+    likelihoods = []
+    for exchange in exchanges:
+        question, reply = exchange
+        reply_tokens = _tokenize(encoder, exchange, len(images)).reply
+        inputs = encoder.inputs(encoder.chat(question, len(images), reply), images).to(model.device, model.dtype)
+        logits = model(**inputs, use_cache=False, logits_to_keep=len(reply_tokens) + 1).logits[0]
+        likelihoods.append(_log_probabilities(logits[:-1], reply_tokens))
+    return likelihoods
+
+
+def merged_likelihoods(
+    model: PreTrainedModel, encoder: ChatEncoder, exchanges: Sequence[Exchange], images: Sequence[np.ndarray]
+) -> list[torch.Tensor]:
+    """The same as `separate_likelihoods`, in one pass. The model must have plain positions and one causal mask."""
+    first_question, _ = exchanges[0]
+    chat = encoder.chat(first_question, len(images))
+    inputs = encoder.inputs(chat, images).to(model.device, model.dtype)
+
+    # The trunk is the processor's tokens to the end of the picture. It stands for a prompt's tokens to its placeholder.
+    unexpanded = encoder.tokens(chat)
+    text_start = unexpanded.index(model.config.image_token_id) + 1 if images else 0
+    text_length = len(unexpanded) - text_start
+    tree = _TokenTree(trunk=inputs["input_ids"][0, :-text_length].tolist())
+
+    replies = []
+    predicting_nodes = []  # for each reply, the node before each of its tokens
+    for exchange in exchanges:
+        tokens = _tokenize(encoder, exchange, len(images))
+        path = tree.add(tokens.prompt[text_start:] + tokens.reply[:-1])
+        replies.append(tokens.reply)
+        predicting_nodes.append(path[-len(tokens.reply) :])
+
+    visible = torch.from_numpy(tree.visibility())
+    mask = torch.zeros(visible.shape, dtype=model.dtype).masked_fill(~visible, torch.finfo(model.dtype).min)
+    depths = visible.sum(dim=1) - 1
+    inputs["input_ids"] = torch.tensor([tree.tokens], device=model.device)
+    inputs["attention_mask"] = mask[None, None].to(model.device)
+    inputs["position_ids"] = depths[None].to(model.device)
+
+    kept_nodes = sorted({node for nodes in predicting_nodes for node in nodes})
+    logits = model(**inputs, use_cache=False, logits_to_keep=torch.tensor(kept_nodes, device=model.device)).logits[0]
+    rows = {node: row for row, node in enumerate(kept_nodes)}
     return [
-        _log_probabilities(logits, [read.index(node) for node in path], reply)
-        for path, (_, reply) in zip(paths, pairs, strict=True)
+        _log_probabilities(logits[[rows[node] for node in nodes]], reply)
+        for nodes, reply in zip(predicting_nodes, replies, strict=True)
     ]
-
-
-def token_likelihoods(vlm: "LocalVlm", exchanges: Sequence["Exchange"], image: np.ndarray | None) -> list[torch.Tensor]:
-    """The log probability of each token of each reply."""
-    images = [] if image is None else [image]
-    return _merged(vlm, exchanges, images) if vlm.is_plain else [_alone(vlm, pair, images) for pair in exchanges]

@@ -14,7 +14,7 @@ from dreamland.cli import main
 from dreamland.core.errors import ModelError
 from dreamland.training import loop
 from dreamland.vlm import default_model, load_vlm
-from dreamland.vlm.likelihood import token_likelihoods
+from dreamland.vlm.local import LocalVlm
 from dreamland.vqa import tuning
 
 PICTURE = np.random.default_rng(0).integers(255, size=(36, 64, 3), dtype=np.uint8)
@@ -44,7 +44,7 @@ def reference(vlm, question, reply, picture):
 @pytest.mark.parametrize("family", ["internvl", "llava"])
 def test_the_loss_is_on_the_answer_and_the_end_of_its_turn(tiny_vlm, family, picture):
     vlm = load_vlm(tiny_vlm(family))
-    assert [len(own) for own in token_likelihoods(vlm, EXCHANGES, picture)] == [4, 5, 2]  # a token for each letter
+    assert [len(own) for own in vlm.token_likelihoods(EXCHANGES, picture)] == [4, 5, 2]  # a token for each letter
     expected = [reference(vlm, *pair, picture) for pair in EXCHANGES[:2]]
     assert vlm.likelihoods(EXCHANGES, picture)[:2] == pytest.approx(expected, abs=1e-3)
 
@@ -59,7 +59,7 @@ def test_smolvlm_reads_merged_exchanges_as_it_does_separate_ones(real_data):
 @pytest.mark.parametrize(("tiles", "count"), [(1, 1), (2, 3), (6, 3), (None, 3)])
 def test_internvl_cuts_a_picture_into_tiles_and_a_thumbnail(tiny_vlm, tiles, count):
     vlm = load_vlm(tiny_vlm(), tiles=tiles)
-    inputs = vlm.inputs(vlm.chat("Hi", 1), [np.zeros((32, 64, 3), np.uint8)])
+    inputs = vlm.encoder.inputs(vlm.encoder.chat("Hi", 1), [np.zeros((32, 64, 3), np.uint8)])
     assert len(inputs["pixel_values"]) == count == (inputs["input_ids"] == vlm.model.config.image_token_id).sum() / 4
 
 
@@ -79,9 +79,20 @@ def test_a_tiny_model_overfits_saves_reloads_and_answers(tiny_vlm, colours, tmp_
         assert overall["accuracy"]["mean"] == 1 and overall["no_image"]["mean"] < 0.34
 
 
+def test_a_description_is_learnt_from_its_explanation(tiny_vlm, colours, tmp_path):
+    shutil.copy(colours / "red.png", tmp_path)
+    record = {"question": "Describe.", "answer": "", "explanation": "<0>: A car.", "options": {}, "obs": ["red.png"]}
+    (tmp_path / "data.json").write_text(json.dumps({"0": record | {"type": "describe_scenario"}}))
+    recipe = ["--epochs", 60, "--learning-rate", 5e-3, "--tiles", 1, "--target", "letter"]
+    assert train(tmp_path / "data.json", tiny_vlm(), tmp_path / "lora", *recipe) == 0
+    picture = np.asarray(Image.open(tmp_path / "red.png"))
+    assert load_vlm(adapter=tmp_path / "lora").ask("Describe.", [picture]) == "<0>: A car."
+
+
 def test_a_stopped_run_resumes_to_the_same_adapter(tiny_vlm, colours, tmp_path, monkeypatch):
     assert train(colours, tiny_vlm(), tmp_path / "whole") == 0
     calls = []
+    token_likelihoods = LocalVlm.token_likelihoods
 
     def stopping(*arguments):
         calls.append(1)
@@ -90,7 +101,7 @@ def test_a_stopped_run_resumes_to_the_same_adapter(tiny_vlm, colours, tmp_path, 
         return token_likelihoods(*arguments)
 
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(tuning, "token_likelihoods", stopping)
+    monkeypatch.setattr(LocalVlm, "token_likelihoods", stopping)
     assert [train(colours, tiny_vlm(), tmp_path / "parts") for _ in range(2)] == [130, 0] and len(calls) == 7
     whole, parts = (load_file(tmp_path / name / "adapter_model.safetensors") for name in ("whole", "parts"))
     torch.testing.assert_close(whole, parts, rtol=0, atol=0)
