@@ -2,17 +2,28 @@
 
 import argparse
 import sys
+from collections import Counter
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from dreamland.cli import arguments
 from dreamland.core import checks
 
-_RECIPE = ("epochs", "batch", "accumulate", "learning_rate", "rank", "tiles", "target", "dtype", "seed")
+if TYPE_CHECKING:
+    from dreamland.vlm import Vlm
+    from dreamland.vqa import Question
+    from dreamland.vqa.sources import Source
+    from dreamland.vqa.tuning import Recipe
+
+_ENDPOINT_THREADS = 4
+_RECIPE_OPTIONS = ("epochs", "batch", "accumulate", "learning_rate", "rank", "tiles", "target", "dtype", "seed")
 
 
-def _add_step(steps: arguments.Commands, name: str, summary: str, run: Any) -> argparse.ArgumentParser:
+def _add_step(
+    steps: arguments.Commands, name: str, summary: str, run: Callable[[argparse.Namespace], None]
+) -> argparse.ArgumentParser:
     parser = arguments.command(steps, name, f"{summary} Run it again to resume.", run)
     parser.add_argument("--out", type=Path, required=True, help="folder")
     return parser
@@ -52,10 +63,17 @@ def _add_source(parser: argparse.ArgumentParser) -> None:
     arguments.add_pool(parser, None)
 
 
-def add_to(commands: arguments.Commands) -> None:
-    steps = commands.add_parser("vqa", help="Make question sets, tune a VLM, and score it.").add_subparsers(
-        required=True, metavar="STEP"
+def _add_scored_model(parser: argparse.ArgumentParser) -> None:
+    arguments.add_vlm(parser, "InternVL3-8B on a GPU, SmolVLM on a CPU")
+    parser.add_argument(
+        "--max-tokens",
+        type=arguments.positive,
+        help="in a reply (default: 60; at an endpoint 1024, and more for a model that spends those on thinking)",
     )
+    _add_model(parser)
+
+
+def _add_generate(steps: arguments.Commands) -> None:
     parser = _add_step(steps, "generate", "Write questions with exact answers, and their pictures.", run_generate)
     _add_source(parser)
     parser.add_argument("--renderer", type=arguments.stage, nargs="+", help="they take turns (default: realtime)")
@@ -64,6 +82,8 @@ def add_to(commands: arguments.Commands) -> None:
     parser.add_argument("--per-picture", type=arguments.positive, help="questions, on average (default: 8)")
     parser.add_argument("--extras", type=int, help="bystanders added to a frame (default: 5, and 0 on recorded drives)")
 
+
+def _add_train(steps: arguments.Commands) -> None:
     parser = _add_step(steps, "train", "Tune a LoRA on a VLM.", run_train)
     _add_sets(parser, "train")
     _add_recipe(parser)
@@ -73,27 +93,28 @@ def add_to(commands: arguments.Commands) -> None:
     parser.add_argument("--seed", type=int)
     arguments.add_device(parser)
 
+
+def _add_eval(steps: arguments.Commands) -> None:
     parser = _add_step(steps, "eval", "Score a VLM, beside chance and itself with no picture.", run_eval)
     _add_sets(parser, "test")
     parser.add_argument("--method", choices=("reply", "likelihood"), default="reply")
     parser.add_argument("--no-baseline", action="store_true", help="do not ask again without the pictures")
     parser.add_argument("--threads", type=arguments.positive, help="requests to an endpoint at once (default: 4)")
     arguments.add_device(parser)
-    driving = _add_step(steps, "drive", "Let a VLM drive, beside simple baselines.", run_drive)
-    driving.add_argument("--episodes", type=arguments.positive, default=20, help="(default: 20)")
-    driving.add_argument("--steps", type=arguments.positive, default=200, help="at most this many in each")
-    driving.add_argument("--seed", type=int, default=0)
-    arguments.add_drawing(driving, (288, 512))
-    arguments.add_env(driving)
-    for each in (parser, driving):
-        arguments.add_vlm(each, "InternVL3-8B on a GPU, SmolVLM on a CPU")
-        each.add_argument(
-            "--max-tokens",
-            type=arguments.positive,
-            help="in a reply (default: 60; at an endpoint 1024, and more for a model that spends those on thinking)",
-        )
-        _add_model(each)
+    _add_scored_model(parser)
 
+
+def _add_drive(steps: arguments.Commands) -> None:
+    parser = _add_step(steps, "drive", "Let a VLM drive, beside simple baselines.", run_drive)
+    parser.add_argument("--episodes", type=arguments.positive, default=20, help="(default: 20)")
+    parser.add_argument("--steps", type=arguments.positive, default=200, help="at most this many in each")
+    parser.add_argument("--seed", type=int, default=0)
+    arguments.add_drawing(parser, (288, 512))
+    arguments.add_env(parser)
+    _add_scored_model(parser)
+
+
+def _add_study(steps: arguments.Commands) -> None:
     parser = _add_step(steps, "study", "Compare tuning on simulated and on re-rendered frames.", run_study)
     _add_source(parser)
     _add_recipe(parser)
@@ -102,105 +123,132 @@ def add_to(commands: arguments.Commands) -> None:
     parser.add_argument("--real", type=arguments.positive, help="questions about --photos (default: 160)")
 
 
-def _source(parsed: argparse.Namespace) -> Any:
+def add_to(commands: arguments.Commands) -> None:
+    steps = arguments.group(commands, "vqa", "Make question sets, tune a VLM, and score it.")
+    for add_step in (_add_generate, _add_train, _add_eval, _add_drive, _add_study):
+        add_step(steps)
+
+
+def _source(parsed: argparse.Namespace) -> "Source":
     from dreamland.vqa.sources import Source
 
-    return Source(parsed.env, arguments.driving_options(parsed), parsed.steps, parsed.seed, parsed.files)
+    return Source(
+        parsed.env, arguments.driving_options(parsed), steps=parsed.steps, seed=parsed.seed, files=parsed.files
+    )
 
 
-def _questions(parsed: argparse.Namespace) -> list:
+def _questions(parsed: argparse.Namespace) -> list["Question"]:
     import numpy as np
 
     from dreamland.vqa import read_questions
 
-    questions = [
-        question.labelled(id=f"{number}/{question.id}") if len(parsed.sets) > 1 else question
-        for number, path in enumerate(parsed.sets)
-        for question in read_questions(path, None if parsed.split == "all" else parsed.split, parsed.images)
-    ]
-    return [questions[n] for n in np.sort(np.random.default_rng(0).permutation(len(questions))[: parsed.limit])]
+    split = None if parsed.split == "all" else parsed.split
+    questions = []
+    for number, path in enumerate(parsed.sets):
+        for question in read_questions(path, split, parsed.images):
+            # Two sets may use one id.
+            questions.append(question.labelled(id=f"{number}/{question.id}") if len(parsed.sets) > 1 else question)
+    chosen = np.random.default_rng(0).permutation(len(questions))[: parsed.limit]
+    return [questions[index] for index in sorted(chosen)]
 
 
-def _model(parsed: argparse.Namespace) -> tuple[str | None, str]:
-    """The model's name, unless an adapter or an endpoint has it, and the device."""
-    from dreamland.renderers.devices import resolve_device
+def _announced_default_model(device: str) -> str:
     from dreamland.vlm import default_model
 
-    device = resolve_device(parsed.device)
-    if parsed.vlm or getattr(parsed, "adapter", None) or getattr(parsed, "endpoint", None):
-        return parsed.vlm, device
-    print(f"Using {default_model(device)}, the default on {device}. --vlm chooses another.", file=sys.stderr)
-    return default_model(device), device
+    model = default_model(device)
+    print(f"Using {model}, the default on {device}. --vlm chooses another.", file=sys.stderr)
+    return model
 
 
-def _vlm(parsed: argparse.Namespace) -> Any:
+def _device(parsed: argparse.Namespace) -> str:
+    from dreamland.renderers.devices import resolve_device
+
+    return resolve_device(parsed.device)
+
+
+def _recipe(parsed: argparse.Namespace) -> "Recipe":
+    for package in ("accelerate", "peft"):
+        checks.require(package, "vqa")
+    from dreamland.vqa.tuning import Recipe
+
+    model = parsed.vlm or _announced_default_model(_device(parsed))
+    return Recipe(model, **arguments.given(parsed, *_RECIPE_OPTIONS))
+
+
+def _scored_model(parsed: argparse.Namespace) -> "Vlm":
     from dreamland.vlm import load_vlm
 
-    name, device = _model(parsed)
     options = arguments.given(parsed, "tiles", "dtype", "max_tokens", "trust_remote_code")
-    return load_vlm(name, parsed.endpoint, parsed.adapter, device, **options)
+    if parsed.endpoint:
+        return load_vlm(parsed.vlm, parsed.endpoint, parsed.adapter, **options)
+    device = _device(parsed)
+    model = parsed.vlm
+    if not model and not parsed.adapter:  # an adapter names its own
+        model = _announced_default_model(device)
+    return load_vlm(model, adapter=parsed.adapter, device=device, **options)
 
 
 def run_generate(parsed: argparse.Namespace) -> None:
     from dreamland.vqa.generate import Settings, generate
     from dreamland.vqa.photos import generate_from_photos
 
-    chosen = arguments.given(parsed, "test", "types", "per_picture", "extras")
-    settings, renderers = Settings(parsed.questions, size=parsed.size, **chosen), parsed.renderer or ["realtime"]
+    set_options = arguments.given(parsed, "test", "types", "per_picture", "extras")
+    settings = Settings(parsed.questions, size=parsed.size, **set_options)
     if parsed.photos:
-        if chosen or parsed.files or parsed.option or arguments.given(parsed, "renderer", "prompt", "scenarios", "ray"):
+        scene_options = arguments.given(parsed, "renderer", "prompt", "scenarios", "ray")
+        if set_options or scene_options or parsed.files or parsed.option:
             raise ValueError("With --photos, only --questions, --size and --seed apply.")
         questions = generate_from_photos(parsed.photos, parsed.out, parsed.questions, parsed.size, parsed.seed)
     else:
+        renderers = parsed.renderer or ["realtime"]
         with closing(arguments.pool(parsed, *renderers)) as pool:
             questions = generate(parsed.out, settings, _source(parsed), pool, renderers, parsed.device)
-    tested = sum(question.split == "test" for question in questions)
-    print(f"Wrote {len(questions) - tested} training and {tested} test questions. See {parsed.out / 'report.html'}")
+    splits = Counter(question.split for question in questions)
+    print(f"Wrote {splits['train']} training and {splits['test']} test questions. See {parsed.out / 'report.html'}")
 
 
 def run_train(parsed: argparse.Namespace) -> None:
     questions = _questions(parsed)
-    for package in ("accelerate", "peft"):
-        checks.require(package, "vqa")
-    from dreamland.vqa.tuning import Recipe, tune
+    recipe = _recipe(parsed)
+    from dreamland.vqa.tuning import tune
 
-    name, device = _model(parsed)
-    recipe = Recipe(str(name), **arguments.given(parsed, *_RECIPE))
-    tune(questions, parsed.out, recipe, device, parsed.checkpointing, trust_remote_code=parsed.trust_remote_code)
+    tune(questions, parsed.out, recipe, parsed.device, parsed.checkpointing, parsed.trust_remote_code)
     print(f"Wrote the adapter {parsed.out}. Score it with: dreamland vqa eval SET --adapter {parsed.out} --out DIR")
 
 
 def run_eval(parsed: argparse.Namespace) -> None:
     from dreamland.vqa import scoring
 
-    questions = _questions(parsed)
     if parsed.threads and not parsed.endpoint:
         raise ValueError("--threads is for an endpoint.")
-    threads = parsed.threads or (4 if parsed.endpoint else 1)
-    scores = scoring.evaluate(_vlm(parsed), questions, parsed.out, parsed.method, not parsed.no_baseline, threads)
+    questions = _questions(parsed)
+    scores = scoring.evaluate(
+        _scored_model(parsed),
+        questions,
+        parsed.out,
+        method=parsed.method,
+        baseline=not parsed.no_baseline,
+        threads=parsed.threads or (_ENDPOINT_THREADS if parsed.endpoint else 1),
+    )
+    # The overall table comes last, where it stays on the screen.
     print(*reversed(scoring.tables(scores)), f"Wrote {parsed.out / 'report.html'}", sep="\n\n")
 
 
 def run_drive(parsed: argparse.Namespace) -> None:
+    from dreamland.envs.job_options import with_default_split
     from dreamland.vqa.driving import drive
 
-    options = arguments.env_options(parsed)
-    if not {"scenarios", "start_seed"} & set(options):
-        options.setdefault("split", "test")
-    print(drive(_vlm(parsed), parsed.out, options, parsed.episodes, parsed.steps, parsed.seed))
+    options = with_default_split(arguments.env_options(parsed), "test")
+    print(drive(_scored_model(parsed), parsed.out, options, parsed.episodes, parsed.steps, parsed.seed))
 
 
 def run_study(parsed: argparse.Namespace) -> None:
-    for package in ("accelerate", "peft"):
-        checks.require(package, "vqa")
+    recipe = _recipe(parsed)
     from dreamland.vqa.study import Plan, study
-    from dreamland.vqa.tuning import Recipe
 
     plan = Plan(**arguments.given(parsed, "questions", "test", "real", "photos", "renderer", "size"))
-    name, device = _model(parsed)
-    recipe, trust = Recipe(str(name), **arguments.given(parsed, *_RECIPE)), parsed.trust_remote_code
     if plan.photos is None:
         print("Without --photos, there is no test on real images.", file=sys.stderr)
     with closing(arguments.pool(parsed, plan.renderer)) as pool:
-        table = study(plan, recipe, _source(parsed), pool, parsed.out, device, trust_remote_code=trust)
+        table = study(plan, recipe, _source(parsed), pool, parsed.out, parsed.device, parsed.trust_remote_code)
     print(table, f"Wrote {parsed.out / 'report.html'}", sep="\n")

@@ -12,6 +12,7 @@ from scipy.special import logsumexp
 from tqdm import tqdm
 
 from dreamland.core import checks
+from dreamland.core.digests import model_files
 from dreamland.jobs.pools import in_order
 from dreamland.vlm import CutOff, NoReply, Refusal, Vlm
 from dreamland.vlm.chat import Exchange
@@ -25,6 +26,11 @@ METHODS = ("reply", "likelihood")
 FAILURES = {"unparsed": "Unparsed", "refused": "Refused", "cut_off": "Cut off"}
 _LIKELIHOOD_BATCH = 8  # questions about one picture
 Reply = str | NoReply
+
+
+def weight_files(vlm: Vlm) -> list[Path]:
+    """The files of a model that was loaded from a folder. A resumed run must find them unchanged."""
+    return model_files(vlm.source) if isinstance(vlm, LocalVlm) else []
 
 
 def reply_to(vlm: Vlm, text: str, images: Sequence[np.ndarray]) -> Reply:

@@ -10,11 +10,11 @@ from dreamland.renderers.raster.renderer import CpuRenderer
 from dreamland.renderers.raster.shots import Shot
 from dreamland.vlm import Vlm
 from dreamland.vqa import measures
+from dreamland.vqa.actions import ACTIONS
 from dreamland.vqa.answering import chosen_letter, failure, reply_to
 from dreamland.vqa.marks import draw_marks
 from dreamland.vqa.records import with_options
-from dreamland.vqa.survey import mark_frame, still_marks
-from dreamland.vqa.views import ACTIONS
+from dreamland.vqa.survey import mark_frame
 from dreamland.world import geometry
 from dreamland.world.actors import xy
 
@@ -69,7 +69,7 @@ def vlm_driver(vlm: Vlm, renderer: CpuRenderer) -> Driver:
     """A driver that shows a model the marked frame. The renderer finds what can be marked."""
 
     def decide(moment: Moment, rng: np.random.Generator) -> Decision:
-        marks = still_marks(mark_frame(renderer, moment.shot, rng))
+        marks = mark_frame(renderer, moment.shot, rng).marks
         text, options = _question(moment)
         reply = reply_to(vlm, text, [draw_marks(moment.image, marks)])
         letter = chosen_letter(reply, options)

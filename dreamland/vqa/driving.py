@@ -1,35 +1,34 @@
 """`dreamland vqa drive`: MetaVQA's closed loop, in which a VLM picks a driving action every half second."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from tqdm import tqdm
 
-from dreamland.agents import expert_action
 from dreamland.core import checks
+from dreamland.core.folders import OutputFolder
 from dreamland.core.formats import Format, JsonObject
-from dreamland.core.outputs import claim, read_json, write_json
-from dreamland.datasets.drives import DRIVE
+from dreamland.core.outputs import read_json, write_json
+from dreamland.datasets.drives import DRIVE, expert_episode
+from dreamland.envs.job_options import EnvOptions, input_files
 from dreamland.jobs import intervals
 from dreamland.jobs.pages import Table, write_page
 from dreamland.renderers.raster.renderer import CpuRenderer
 from dreamland.renderers.raster.shots import Shot
-from dreamland.renderers.scenery.stage import Stage
 from dreamland.simulators.recordings.recording import Recording
 from dreamland.simulators.recordings.scenario_files import find_scenarios
 from dreamland.vlm import CutOff, Vlm
-from dreamland.vqa.answering import FAILURES
+from dreamland.vqa.actions import ACTIONS
+from dreamland.vqa.answering import FAILURES, weight_files
 from dreamland.vqa.drivers import BASELINES, HOLD_SECONDS, Decision, Driver, Moment, vlm_driver
-from dreamland.vqa.views import ACTIONS
 from dreamland.world.actors import xy
 from dreamland.world.episode import Episode
 
 FORMAT = Format("dreamland-vqa-drive", 1, "the results of Dreamland's closed loop")
+_OUTPUTS = ("parts/episode*.json", "results.json", "report.html")
 _FALLBACK_ACTION = "KEEP_STRAIGHT"  # when a driver chooses none
 _CRASHES = ("crash_vehicle", "crash_object", "crash_human", "crash_building")
 _RATES = ("collision", "off_road")
@@ -48,14 +47,20 @@ def _ego_path(episode: Episode) -> np.ndarray:
     return np.array([xy(frame[0]) for frame in episode.frames])
 
 
-def _expert_path(env: gym.Env, scenario: int, seed: int, steps: int) -> np.ndarray:
-    simulation = env.unwrapped  # which does not re-render
-    simulation.reset(seed=seed, options={"scenario": scenario})
-    for _ in range(steps):
-        _, _, terminated, truncated, _ = simulation.step(expert_action(simulation))
-        if terminated or truncated:
-            break
-    return _ego_path(env.get_wrapper_attr("episode"))
+def _reference_path(env: gym.Env, logs: Sequence[Path], scenario: int, seed: int, steps: int) -> np.ndarray:
+    """Where the recorded driver went, or on procedural roads the expert."""
+    if logs:
+        return _ego_path(Recording(logs[scenario]).episode())[: steps + 1]
+    return _ego_path(expert_episode(env.unwrapped, scenario, seed, steps))  # unwrapped, it does not re-render
+
+
+def _current_shot(env: gym.Env) -> Shot:
+    return Shot(
+        stage=env.get_wrapper_attr("stage"),
+        actors=env.get_wrapper_attr("actor_table"),
+        camera=env.get_wrapper_attr("camera"),
+        rider=0,
+    )
 
 
 def _drive_episode(env: gym.Env, driver: Driver, scenario: int, seed: int, reference: np.ndarray) -> JsonObject:
@@ -63,16 +68,13 @@ def _drive_episode(env: gym.Env, driver: Driver, scenario: int, seed: int, refer
     rng = np.random.default_rng(seed)
     observation, info = env.reset(seed=seed, options={"scenario": scenario})
     start = env.get_wrapper_attr("episode")
-    stage = Stage.of(start)
     hold_steps = max(round(HOLD_SECONDS / start.dt), 1)
     total_reward = 0.0
     collided = False
     decisions: list[Decision] = []
     for step in range(len(reference) - 1):
         if step % hold_steps == 0:
-            actors = env.get_wrapper_attr("episode").frames[-1]
-            shot = Shot(stage, actors, env.get_wrapper_attr("camera"), rider=0)
-            moment = Moment(observation["image"], shot, start.scene.route, completion=info["route_completion"])
+            moment = Moment(observation["image"], _current_shot(env), start.scene.route, completion=info["route_completion"])
             decisions.append(driver(moment, rng))
         controls = np.array(ACTIONS[decisions[-1].action or _FALLBACK_ACTION].controls)
         # Only the frames that are looked at are re-rendered.
@@ -125,7 +127,7 @@ def _table(summaries: Mapping[str, JsonObject]) -> Table:
     return Table(headings, rows)
 
 
-def drive(vlm: Vlm, out: Path, options: dict[str, Any], episodes: int = 20, steps: int = 200, seed: int = 0) -> Table:
+def drive(vlm: Vlm, out: Path, options: EnvOptions, episodes: int = 20, steps: int = 200, seed: int = 0) -> Table:
     """Score a VLM and the baselines on the same scenarios, or finish doing so.
 
     Args:
@@ -143,31 +145,30 @@ def drive(vlm: Vlm, out: Path, options: dict[str, Any], episodes: int = 20, step
     if reserved:
         raise ValueError(f"The closed loop sets {' and '.join(sorted(reserved))} itself.")
     job = FORMAT.header() | {"model": vlm.name, "steps": steps, "seed": checks.integer("seed", seed, 0)}
-    results: dict[str, list[JsonObject]] = defaultdict(list)  # by driver
-    with closing(gym.make(DRIVE, **options)) as env, closing(CpuRenderer(1)) as renderer:
+    identity = {"options": options, "settings": getattr(vlm, "settings", None)}
+    with (
+        OutputFolder(out, "vqa drive", _OUTPUTS) as folder,
+        closing(gym.make(DRIVE, **options)) as env,
+        closing(CpuRenderer(1)) as renderer,
+    ):
+        folder.resume(job | identity, input_files(options) | {"model": weight_files(vlm)}, manifest="parts/job.json")
         drivers = {"model": vlm_driver(vlm, renderer), **BASELINES}
         logs = find_scenarios(options["scenarios"]) if options.get("scenarios") else []
-
-        def drive_scenario(scenario: int, episode_seed: int) -> dict[str, JsonObject]:
-            if logs:
-                reference = _ego_path(Recording(logs[scenario]).episode())[: steps + 1]
-            else:
-                reference = _expert_path(env, scenario, episode_seed, steps)
-            return {
-                name: _drive_episode(env, driver, scenario, episode_seed, reference) for name, driver in drivers.items()
-            }
-
-        identity = {"options": options, "settings": getattr(vlm, "settings", None)}
-        claim(out / "parts" / "job.json", job | identity, "episode*.json", "../results.json", "../report.html")
+        results: dict[str, list[JsonObject]] = {name: [] for name in drivers}
         scenarios = env.get_wrapper_attr("scenario_numbers")[:episodes]
         for number, scenario in enumerate(tqdm(scenarios, "Driving")):
             path = out / "parts" / f"episode{number}.json"
-            if not path.exists():
-                write_json(path, drive_scenario(scenario, seed + number))
+            if not folder.has(path):
+                reference = _reference_path(env, logs, scenario, seed + number, steps)
+                driven = {
+                    name: _drive_episode(env, driver, scenario, seed + number, reference)
+                    for name, driver in drivers.items()
+                }
+                write_json(path, driven)
             for name, result in read_json(path).items():
                 results[name].append(result)
-    summaries = {name: _summary(results[name]) for name in results}
-    table = _table(summaries)
-    write_json(out / "results.json", job | {"summary": summaries, "episodes": results})
-    write_page(out / "report.html", f"{vlm.name} at the wheel", table)
+        summaries = {name: _summary(results[name]) for name in drivers}
+        table = _table(summaries)
+        write_json(out / "results.json", job | {"summary": summaries, "episodes": results})
+        write_page(out / "report.html", f"{vlm.name} at the wheel", table)
     return table

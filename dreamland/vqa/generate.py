@@ -4,155 +4,206 @@ The questions do not depend on the renderer, the number of workers, or where a r
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from tqdm import tqdm
 
 from dreamland.core import checks
 from dreamland.core.folders import OutputFolder
-from dreamland.core.outputs import read_json, write_bytes, write_json
+from dreamland.core.outputs import write_bytes
 from dreamland.datasets.drives import DRIVE, Drives
-from dreamland.jobs.pools import HERE, Map, Pool
-from dreamland.renderers.generators import names_large_model
+from dreamland.jobs.pools import HERE, Pool, Workers
+from dreamland.renderers.generators import RendererChoice, names_large_model
 from dreamland.renderers.realtime.fingerprints import upgrade_fingerprints
 from dreamland.vqa import records, writing
-from dreamland.vqa.balance import Balancer, Choice
-from dreamland.vqa.dynamics import measure_paths
-from dreamland.vqa.kinds import KINDS, NEED_DYNAMICS, TRAINING_ONLY
+from dreamland.vqa.actions import Paths, measure_paths
+from dreamland.vqa.balance import Balancer, Selection
 from dreamland.vqa.marks import MAX_MARKS
-from dreamland.vqa.painting import Painter, Picture
-from dreamland.vqa.posing import pose
+from dreamland.vqa.painting import Painter, PictureOrder
+from dreamland.vqa.question_types import NEED_PATHS, QUESTION_TYPES, TRAINING_ONLY
 from dreamland.vqa.records import Question
-from dreamland.vqa.sources import Source
-from dreamland.vqa.survey import Still, Surveyor, still_marks
-from dreamland.vqa.views import Paths, Sighting, View
-from dreamland.world.actors import from_matrix
+from dreamland.vqa.situations import Situation
+from dreamland.vqa.sources import Source, Split
+from dreamland.vqa.survey import MarkedFrame, Surveyor, read_marked_frames, write_marked_frames
+from dreamland.vqa.wording import word_question
 from dreamland.world.camera import check_size
 from dreamland.world.episode import Episode
 
 MAX_QUESTIONS = 2_000_000
-_WAVE = 2000  # questions that are chosen at once, which bounds the memory
-_FRAMES, _FEWEST_VIEWS = 6, 18  # from a scenario, if there are enough; in a wave, so that blocks can be filled
+_ROUND_QUESTIONS = 2000  # that are chosen at once, which bounds the memory
+_ROUND_FRAMES = 18  # at least, so that blocks can be filled
+_SCENARIO_FRAMES = 6  # if there are enough scenarios; otherwise more
 
 
 @dataclass(frozen=True)
 class Settings:
+    """What a question set holds.
+
+    Attributes:
+        questions: How many.
+        test: The share of them that comes from test scenarios.
+        size: The pictures' height and width.
+        types: The names of the question types. By default, all.
+        per_picture: Questions, on average.
+        extras: The bystanders that are added to each frame. By default 5, and none on recorded drives.
+    """
+
     questions: int = 1000
-    test: float = 0.2  # their share
+    test: float = 0.2
     size: tuple[int, int] = (288, 512)
-    types: Sequence[str] = ()  # by default, all
-    per_picture: int = 8  # questions, on average
-    extras: int | None = None  # by default 5, and none on recorded drives
+    types: Sequence[str] = ()
+    per_picture: int = 8
+    extras: int | None = None
 
     def __post_init__(self) -> None:
         checks.integer("The number of questions", self.questions, 1, MAX_QUESTIONS)
         checks.number("The test share", self.test, 0, 1)
         checks.integer("For marks to be legible, the frame's shorter side", min(check_size(self.size)), 144)
-        checks.integer("per_picture", self.per_picture, 1, len(KINDS))
+        checks.integer("per_picture", self.per_picture, 1, len(QUESTION_TYPES))
         checks.integer("extras", self.extras or 0, 0, 20)
-        for kind in self.types:
-            checks.choice("question type", kind, KINDS)
+        for name in self.types:
+            checks.choice("question type", name, QUESTION_TYPES)
 
 
-class Frame(NamedTuple):
-    world: Path  # the episode's file
+class _StoredFrame(NamedTuple):
+    """A marked frame, and where it comes from."""
+
+    marked: MarkedFrame
     scenario: str
-    number: int
-    still: Still
+    episode_file: Path
+    number: int  # among that file's frames
 
 
-def _read_stills(path: Path) -> list[Still]:
-    return [
-        Still(from_matrix(table), [Sighting(*seen) for seen in sightings], numbers, plates)
-        for table, sightings, numbers, plates in read_json(path)
-    ]
+def _renderer_label(renderer: RendererChoice) -> str:
+    return renderer if isinstance(renderer, str) and "/" not in renderer else "custom"
 
 
-class _Generation:
+class _SetBuilder:
+    """Makes a set's questions and pictures, in rounds. It skips the driving and drawing that its folder already has."""
+
     def __init__(
-        self, settings: Settings, source: Source, renderers: Sequence[Any], paint: Map, folder: OutputFolder
+        self,
+        settings: Settings,
+        source: Source,
+        renderers: Sequence[RendererChoice],
+        painters: Workers[Painter],
+        folder: OutputFolder,
     ) -> None:
-        self._settings, self._source, self._paint, self._out = settings, source, paint, folder.path
+        self._settings = settings
+        self._source = source
+        self._renderers = renderers
+        self._painters = painters
         self._folder = folder
-        self._labels = [name if isinstance(name, str) and "/" not in name else "custom" for name in renderers]
-        self._types = [kind for kind in KINDS if kind in (settings.types or KINDS)]
-        if "identify_color" in self._types and any(map(names_large_model, renderers)):
+        self.questions: list[Question] = []
+
+        self._types = [name for name in QUESTION_TYPES if not settings.types or name in settings.types]
+        self._repaints_cars = any(names_large_model(renderer) for renderer in renderers)
+        if self._repaints_cars and "identify_color" in self._types:
             if settings.types:
                 raise ValueError("A diffusion model repaints cars, so identify_color cannot be asked of its pictures.")
             self._types.remove("identify_color")
-        self._plain = any(map(names_large_model, renderers))
         self._paths: Paths = {}
-        if set(self._types) & set(NEED_DYNAMICS) and source.env == DRIVE:
+        if source.env == DRIVE and set(self._types) & set(NEED_PATHS):
             self._paths = measure_paths(source.options.get("python"))
-        self.questions: list[Question] = []
+        default_bystanders = 0 if source.recorded else MAX_MARKS
+        self._bystanders = default_bystanders if settings.extras is None else settings.extras
 
-    def _frames(self, survey: Map, drives: Drives, split: str, numbers: range) -> list[Frame]:
-        paths = {number: self._out / "worlds" / f"{split}-{number:06d}.json" for number in numbers}
-        missing = [number for number in numbers if not self._folder.has(paths[number])]
-        surveyed = zip(missing, survey(missing), strict=True)
-        for number, (episode, stills) in tqdm(surveyed, "Driving", len(missing), leave=False, unit="scenario"):
-            episode.save(paths[number].with_suffix(".npz"))
-            write_json(paths[number], [still._replace(table=still.table.tolist()) for still in stills])
+    def add_split(self, pool: Pool, split_name: str, split: Split) -> Iterator[int]:
+        """Make a split's questions, and yield how many each round added."""
+        rng = np.random.default_rng([self._source.seed, 1 if split_name == "test" else 0])
+        balancer = Balancer(rng)
+        types = [name for name in self._types if split_name == "train" or name != TRAINING_ONLY]
+        per_picture = min(self._settings.per_picture, max(len(types) // 2, 1))
+
+        def frames_for(question_count: int) -> float:
+            return max(question_count / per_picture, _ROUND_FRAMES)
+
+        remaining = split.question_count
+        unused_scenarios = range(len(split.drives))
+        scenario_frames = max(_SCENARIO_FRAMES, math.ceil(frames_for(remaining) / len(split.drives)))
+        start_surveyor = partial(Surveyor, split.drives, self._settings.size, scenario_frames, self._bystanders)
+        with pool.open(start_surveyor) as surveyors:
+            while remaining and unused_scenarios:
+                scenario_count = math.ceil(frames_for(min(remaining, _ROUND_QUESTIONS)) / scenario_frames)
+                frames = self._survey(surveyors, split.drives, split_name, unused_scenarios[:scenario_count])
+                unused_scenarios = unused_scenarios[scenario_count:]
+
+                situations = [self._situation(frame.marked) for frame in frames]
+                drafts = {name: [QUESTION_TYPES[name].drafts(situation) for situation in situations] for name in types}
+                wanted = remaining
+                if unused_scenarios:
+                    wanted = min(remaining, max(_ROUND_QUESTIONS, len(frames) * per_picture))
+                selections = balancer.choose(drafts, wanted)
+                if not selections:
+                    return
+
+                orders: dict[Path, dict[str, PictureOrder]] = defaultdict(dict)
+                for selection in selections:
+                    frame = frames[selection.situation]
+                    # The scenario shifts the turn, so that no renderer always gets the start of a drive.
+                    renderer = (frame.number + selection.situation // scenario_frames) % len(self._renderers)
+                    order = self._add_question(selection, frame, split_name, renderer, rng)
+                    orders[frame.episode_file][order.name] = order
+                self._draw(orders)
+                remaining -= len(selections)
+                yield len(selections)
+
+    def _survey(
+        self, surveyors: Workers[Surveyor], drives: Drives, split_name: str, scenarios: range
+    ) -> list[_StoredFrame]:
+        """The marked frames of some scenarios, which are indices into `drives`."""
+        paths = {scenario: self._folder.path / "worlds" / f"{split_name}-{scenario:06d}.json" for scenario in scenarios}
+        missing = [scenario for scenario in scenarios if not self._folder.has(paths[scenario])]
+        results = tqdm(surveyors(missing), "Driving", total=len(missing), leave=False, unit="scenario")
+        for scenario, (episode, marked_frames) in zip(missing, results, strict=True):
+            episode.save(paths[scenario].with_suffix(".npz"))
+            write_marked_frames(paths[scenario], marked_frames)
         return [
-            Frame(path.with_suffix(".npz"), drives.names[number], frame, still)
-            for number, path in paths.items()
-            for frame, still in enumerate(_read_stills(path))
+            _StoredFrame(marked, drives.names[scenario], episode_file=path.with_suffix(".npz"), number=number)
+            for scenario, path in paths.items()
+            for number, marked in enumerate(read_marked_frames(path))
         ]
 
-    def _view(self, still: Still) -> View:
-        sightings = [seen._replace(colour=None) if self._plain else seen for seen in still.sightings]
-        return View.of(still.table, sightings, still.numbers, self._paths)
+    def _situation(self, frame: MarkedFrame) -> Situation:
+        sightings = frame.sightings
+        if self._repaints_cars:
+            sightings = [sighting._replace(colour=None) for sighting in sightings]
+        return Situation.of(frame.actors, sightings, frame.numbers, self._paths)
 
-    def _add(self, choice: Choice, frame: Frame, split: str, renderer: int, rng: np.random.Generator) -> Picture:
-        stem = self._out / "images" / f"{frame.world.stem}-{frame.number}"
-        question, marks, highlighted = pose(choice, len(self.questions), stem, still_marks(frame.still), rng)
-        labels = {"domain": "sim", "renderer": self._labels[renderer], "split": split, "scenario": frame.scenario}
-        self.questions.append(question.labelled(world=[f"worlds/{frame.world.name}"], frame=frame.number, **labels))
-        return Picture(f"images/{question.image.name}", frame.number, renderer, marks, highlighted)
+    def _add_question(
+        self, selection: Selection, frame: _StoredFrame, split_name: str, renderer: int, rng: np.random.Generator
+    ) -> PictureOrder:
+        """Add a question to the set, and return the picture that it needs."""
+        image = self._folder.path / "images" / f"{frame.episode_file.stem}-{frame.number}.png"
+        worded = word_question(selection, str(len(self.questions)), image, frame.marked.marks, rng)
+        question = worded.question.labelled(
+            domain="sim",
+            renderer=_renderer_label(self._renderers[renderer]),
+            split=split_name,
+            scenario=frame.scenario,
+            world=[f"worlds/{frame.episode_file.name}"],
+            frame=frame.number,
+        )
+        self.questions.append(question)
+        return PictureOrder(f"images/{question.image.name}", frame.number, renderer, worded.marks, worded.highlighted)
 
-    def _draw(self, pictures: dict[Path, dict[str, Picture]]) -> None:
-        missing = {
-            w: [p for p in own.values() if not self._folder.has(self._out / p.name)] for w, own in pictures.items()
-        }
-        items = ((Episode.load(world), own) for world, own in missing.items() if own)
-        for files in tqdm(
-            self._paint(items), "Drawing", sum(map(bool, missing.values())), leave=False, unit="scenario"
-        ):
+    def _draw(self, orders: Mapping[Path, Mapping[str, PictureOrder]]) -> None:
+        """Draw the pictures that are missing. The orders are by episode file, and then by name."""
+        missing: dict[Path, list[PictureOrder]] = defaultdict(list)
+        for episode_file, episode_orders in orders.items():
+            for order in episode_orders.values():
+                if not self._folder.has(self._folder.path / order.name):
+                    missing[episode_file].append(order)
+        items = ((Episode.load(episode_file), missing[episode_file]) for episode_file in missing)
+        for files in tqdm(self._painters(items), "Drawing", total=len(missing), leave=False, unit="scenario"):
             for name, content in files.items():
-                write_bytes(self._out / name, content)
-
-    def waves(self, pool: Pool, split: str, drives: Drives, wanted: int) -> Iterator[int]:
-        """Make a split's questions, and yield how many each wave added."""
-        settings, rng = self._settings, np.random.default_rng([self._source.seed, split == "test"])
-        types = [kind for kind in self._types if split == "train" or kind != TRAINING_ONLY]
-        per_picture = min(settings.per_picture, max(len(types) // 2, 1))
-        each = max(_FRAMES, math.ceil(max(wanted / per_picture, _FEWEST_VIEWS) / len(drives)))
-        extras = settings.extras if settings.extras is not None else 0 if self._source.recorded else MAX_MARKS
-        balancer, numbers = Balancer(rng), range(len(drives))
-        with pool.open(partial(Surveyor, drives, settings.size, each, extras)) as survey:
-            while wanted and numbers:
-                count = math.ceil(max(min(wanted, _WAVE) / per_picture, _FEWEST_VIEWS) / each)
-                frames, numbers = self._frames(survey, drives, split, numbers[:count]), numbers[count:]
-                views = [self._view(frame.still) for frame in frames]
-                drafts = {kind: [KINDS[kind].drafts(view) for view in views] for kind in types}
-                share = min(wanted, max(_WAVE, len(views) * per_picture)) if numbers else wanted
-                if not (chosen := balancer.choose(drafts, share)):
-                    return
-                pictures: dict[Path, dict[str, Picture]] = {}
-                for choice in chosen:
-                    frame = frames[choice.view]
-                    # The scenario shifts the turn, so that no renderer always gets the start of a drive.
-                    renderer = (frame.number + choice.view // each) % len(self._labels)
-                    picture = self._add(choice, frame, split, renderer, rng)
-                    pictures.setdefault(frame.world, {})[picture.name] = picture
-                self._draw(pictures)
-                wanted -= len(chosen)
-                yield len(chosen)
+                write_bytes(self._folder.path / name, content)
 
 
 def generate(
@@ -160,32 +211,44 @@ def generate(
     settings: Settings,
     source: Source,
     pool: Pool = HERE,
-    renderers: Sequence[Any] = ("sim",),
+    renderers: Sequence[RendererChoice] = ("sim",),
     device: str = "auto",
 ) -> list[Question]:
-    """Write a question set to `out`, or finish it. The `renderers` take turns."""
+    """Write a question set, or finish it.
+
+    Args:
+        out: Its folder.
+        settings: What it holds.
+        source: Where its scenes come from.
+        pool: Where scenarios are driven and drawn.
+        renderers: Each as an env's `renderer` option takes it. They take turns.
+        device: As an env's option.
+
+    Returns:
+        The questions, those for training first.
+    """
     checks.require("pyarrow", "vqa")
-    tested = round(settings.questions * settings.test)
-    splits = source.splits({"train": settings.questions - tested, "test": tested})
-    job = {**records.FORMAT.header(), **asdict(settings)}
-    job["drives"] = {split: drives.identity for split, (drives, _) in splits.items()}
+    test_count = round(settings.questions * settings.test)
+    splits = source.splits({"train": settings.questions - test_count, "test": test_count})
+    job = records.FORMAT.header() | asdict(settings)
+    job["drives"] = {name: split.drives.identity for name, split in splits.items()}
     if source.recorded:
-        job["scenarios"] = {split: drives.names for split, (drives, _) in splits.items()}
+        job["scenarios"] = {name: split.drives.names for name, split in splits.items()}
     contents = {
-        f"{name} for {split}ing": files
-        for split, (drives, _) in splits.items()
-        for name, files in drives.input_files().items()
+        f"{input_name} for {split_name}ing": files
+        for split_name, split in splits.items()
+        for input_name, files in split.drives.input_files().items()
     }
     with (
         OutputFolder(out, "vqa generate", writing.OUTPUTS, source.files) as folder,
-        pool.open(partial(Painter, renderers, settings.size, device), generator=True) as paint,
+        pool.open(partial(Painter, renderers, settings.size, device), generator=True) as painters,
     ):
-        job["renderers"] = next(paint([None]))
-        generation = _Generation(settings, source, renderers, paint, folder)
+        job["renderers"] = painters.ask(Painter.fingerprints)
+        builder = _SetBuilder(settings, source, renderers, painters, folder)
         folder.resume(job, contents, manifest=records.MANIFEST, upgrade=upgrade_fingerprints)
-        with tqdm(desc="Questions", total=settings.questions, unit="question") as bar:
-            for split, (drives, wanted) in splits.items():
-                for count in generation.waves(pool, split, drives, wanted):
-                    bar.update(count)
-        writing.write_set(out, generation.questions, settings.size, settings.questions)
-    return generation.questions
+        with tqdm(desc="Questions", total=settings.questions, unit="question") as progress:
+            for name, split in splits.items():
+                for count in builder.add_split(pool, name, split):
+                    progress.update(count)
+        writing.write_set(out, builder.questions, settings.size, settings.questions)
+    return builder.questions

@@ -1,13 +1,15 @@
 """MetaVQA's bins and sectors. Each measure returns None near a threshold, where a picture could not settle it.
 
-A box is x, y, heading, length and width, in the ego's frame: x forward and y left.
+Lengths are in metres and angles in radians, in the ego's frame: x is forward and y is left.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-DISTANCES = {
+DISTANCES = {  # each bin's upper limit
     "very close (under 2 m)": 2.0,
     "close (2-10 m)": 10.0,
     "medium (10-30 m)": 30.0,
@@ -23,86 +25,150 @@ HEADINGS = (  # anticlockwise from the ego's, 45° apart
     "to the right",
     "away and to the right",
 )
-SAME_HEADING, TIE = math.radians(20), 2.0  # and m
-_CARDINAL, _ANGLE_MARGIN = math.radians(15), math.radians(7)
-_OVERLAP, _MISS = 0.2, 0.7  # m by which boxes must overlap, or pass, for a crash to be plain
+TIE = 2.0  # m; two distances that differ by less are the same
+_SAME_HEADING = math.radians(20)
+_CARDINAL = math.radians(15)  # to either side of a cardinal heading
+_ANGLE_MARGIN = math.radians(7)
+_PLAIN_OVERLAP = 0.2  # m by which boxes must overlap for a crash to be plain
+_PLAIN_MISS = 0.7  # m by which they must pass for a miss to be
+
+
+class Box(NamedTuple):
+    """An object seen from above. An array of boxes (..., 5) has the same columns."""
+
+    x: float
+    y: float
+    heading: float
+    length: float
+    width: float
+
+    @property
+    def distance(self) -> float:
+        """From the origin to its centre."""
+        return math.hypot(self.x, self.y)
+
+    @property
+    def reach_x(self) -> float:
+        """Half of its extent along x."""
+        return (self.length * abs(math.cos(self.heading)) + self.width * abs(math.sin(self.heading))) / 2
+
+    @property
+    def reach_y(self) -> float:
+        """Half of its extent along y."""
+        return (self.length * abs(math.sin(self.heading)) + self.width * abs(math.cos(self.heading))) / 2
+
+
+class Sector(NamedTuple):
+    """Where all of a box is, compared with the extremes of another. 0 means that the two overlap along that axis."""
+
+    ahead: int  # 1 is beyond its front, and -1 behind its back
+    left: int  # 1 is beyond its left, and -1 beyond its right
+
+
+def side_of(offset: float, dead_zone: float) -> int:
+    """The sign of an offset, or 0 if it is no larger than the dead zone."""
+    if abs(offset) <= dead_zone:
+        return 0
+    return 1 if offset > 0 else -1
 
 
 def depth_margin(distance: float) -> float:
-    """The metres by which a length along the line of sight may be misjudged."""
+    """By how much a length along the line of sight may be misjudged, at this distance."""
     return 0.3 + 0.06 * abs(distance)
 
 
 def side_margin(distance: float) -> float:
+    """By how much a length across the line of sight may be misjudged, at this distance."""
     return 0.2 + 0.01 * abs(distance)
 
 
-def nearer(first: np.ndarray, second: np.ndarray) -> bool:
-    """Whether one box is plainly the nearer, be it by distance or along our axis, to its centre or to its edge."""
-    own, other = ((math.hypot(*box[:2]), box[0], box[0] - reach(box)[0]) for box in (first, second))
-    return all(far - near > 0.5 + 0.1 * far for near, far in zip(own, other, strict=True))
+def nearer(first: Box, second: Box) -> bool:
+    """Whether the first box is plainly the nearer, be it by distance or along our axis, to its centre or its edge."""
+    readings = (
+        (first.distance, second.distance),
+        (first.x, second.x),
+        (first.x - first.reach_x, second.x - second.reach_x),
+    )
+    return all(far - near > 0.5 + 0.1 * far for near, far in readings)
 
 
 def distance_bin(distance: float, margin: float) -> str | None:
+    """A key of `DISTANCES`, or None within `margin` of a bin's limit."""
     if any(abs(distance - limit) < margin for limit in DISTANCES.values()):
         return None
     return next(name for name, limit in DISTANCES.items() if distance < limit)
 
 
-def reach(box: np.ndarray) -> tuple[float, float]:
-    """Half of a box's extent along x and along y."""
-    cos, sin = abs(math.cos(box[2])), abs(math.sin(box[2]))
-    return (box[3] * cos + box[4] * sin) / 2, (box[3] * sin + box[4] * cos) / 2
-
-
-def sector(box: np.ndarray, reference: np.ndarray) -> tuple[int, int] | None:
-    """1, 0 or -1 along x and along y: whether all of a box is beyond the reference's extremes."""
-    signs, far = [], max(box[0], reference[0])
-    margins = depth_margin(far), side_margin(far)
-    for offset, own, other, margin in zip(box[:2] - reference[:2], reach(box), reach(reference), margins, strict=True):
-        gap = abs(offset) - own - other
-        if abs(gap) < margin:
-            return None
-        signs.append(int(math.copysign(gap > 0, offset)))
-    return signs[0], signs[1]
+def sector(box: Box, reference: Box) -> Sector | None:
+    """Where a box is compared with a reference, along the ego's axes."""
+    depth = max(box.x, reference.x)
+    offset_x = box.x - reference.x
+    offset_y = box.y - reference.y
+    touching_x = box.reach_x + reference.reach_x
+    touching_y = box.reach_y + reference.reach_y
+    if abs(abs(offset_x) - touching_x) < depth_margin(depth) or abs(abs(offset_y) - touching_y) < side_margin(depth):
+        return None
+    return Sector(ahead=side_of(offset_x, touching_x), left=side_of(offset_y, touching_y))
 
 
 def heading_sector(heading: float) -> int | None:
     """An index into `HEADINGS`. Cardinals span ±15°, and diagonals the 60° between."""
-    off = math.remainder(heading, math.pi / 2)
-    if abs(abs(off) - _CARDINAL) < _ANGLE_MARGIN:
+    past_cardinal = math.remainder(heading, math.pi / 2)
+    if abs(abs(past_cardinal) - _CARDINAL) < _ANGLE_MARGIN:
         return None
-    return (2 * round((heading - off) / (math.pi / 2)) + int(math.copysign(abs(off) > _CARDINAL, off))) % 8
+    quarter_turns = round((heading - past_cardinal) / (math.pi / 2))
+    return (2 * quarter_turns + side_of(past_cardinal, _CARDINAL)) % len(HEADINGS)
 
 
 def turn_between(first: float, second: float) -> float:
+    """The angle between two headings, from 0 to pi."""
     return abs(math.remainder(first - second, math.tau))
 
 
 def same_heading(first: float, second: float) -> bool | None:
+    """Whether two headings are within 20°."""
     turn = turn_between(first, second)
-    return None if -_ANGLE_MARGIN < turn - SAME_HEADING < 2 * _ANGLE_MARGIN else turn < SAME_HEADING
-
-
-def separation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The widest gap between boxes (..., 5) along any of their sides' directions; negative where they overlap."""
-    x, y = first[..., 0] - second[..., 0], first[..., 1] - second[..., 1]
-    turn = first[..., 2] - second[..., 2]
-    cos, sin, gaps = np.abs(np.cos(turn)), np.abs(np.sin(turn)), []
-    for own, other in ((first, second), (second, first)):
-        c, s, length, width = np.cos(own[..., 2]), np.sin(own[..., 2]), other[..., 3], other[..., 4]
-        gaps.append(np.abs(x * c + y * s) - (own[..., 3] + length * cos + width * sin) / 2)
-        gaps.append(np.abs(y * c - x * s) - (own[..., 4] + length * sin + width * cos) / 2)
-    return np.max(gaps, axis=0)
-
-
-def advanced(box: np.ndarray, distances: np.ndarray) -> np.ndarray:
-    """A box (N, 5) after going each distance straight on."""
-    return box + distances[:, None] * (math.cos(box[2]), math.sin(box[2]), 0, 0, 0)
-
-
-def crash(gaps: np.ndarray, doubt: np.ndarray | float = 0.0) -> bool | None:
-    """From the `separation` at each step. `doubt` is the metres by which a misjudged heading would move a box."""
-    if gaps[0] < _OVERLAP:
+    if -_ANGLE_MARGIN < turn - _SAME_HEADING < 2 * _ANGLE_MARGIN:
         return None
-    return True if (gaps + doubt).min() < -_OVERLAP else False if (gaps - doubt).min() > _MISS else None
+    return turn < _SAME_HEADING
+
+
+def _gap_along_sides(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The wider of the gaps to the others along the length and along the width of boxes (..., 5)."""
+    x, y, heading, length, width = np.moveaxis(boxes, -1, 0)
+    other_x, other_y, other_heading, other_length, other_width = np.moveaxis(others, -1, 0)
+    along = (x - other_x) * np.cos(heading) + (y - other_y) * np.sin(heading)
+    across = (y - other_y) * np.cos(heading) - (x - other_x) * np.sin(heading)
+    cos = np.abs(np.cos(heading - other_heading))
+    sin = np.abs(np.sin(heading - other_heading))
+    gap_along = np.abs(along) - (length + other_length * cos + other_width * sin) / 2
+    gap_across = np.abs(across) - (width + other_length * sin + other_width * cos) / 2
+    return np.maximum(gap_along, gap_across)
+
+
+def separation(first: ArrayLike, second: ArrayLike) -> np.ndarray:
+    """The widest gap (...) between boxes (..., 5) along any of their sides' directions; negative where they overlap."""
+    first = np.asarray(first)
+    second = np.asarray(second)
+    return np.maximum(_gap_along_sides(first, second), _gap_along_sides(second, first))
+
+
+def advanced(box: Box, distances: np.ndarray) -> np.ndarray:
+    """The boxes (N, 5) that a box becomes by going straight on for each of the distances (N,)."""
+    return np.array(box) + distances[:, None] * (math.cos(box.heading), math.sin(box.heading), 0, 0, 0)
+
+
+def crash(gaps: np.ndarray, doubt: np.ndarray) -> bool | None:
+    """Whether two moving boxes meet.
+
+    Args:
+        gaps: Their `separation` at each step (steps,).
+        doubt: How far a misjudged heading would have moved a box by each step (steps,).
+    """
+    if gaps[0] < _PLAIN_OVERLAP:
+        return None
+    if (gaps + doubt).min() < -_PLAIN_OVERLAP:
+        return True
+    if (gaps - doubt).min() > _PLAIN_MISS:
+        return False
+    return None

@@ -1,5 +1,6 @@
 """Test questions about real photos, from class labels such as CamVid's: the types that need no 3D."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 from pathlib import Path
@@ -16,105 +17,170 @@ from dreamland.core.folders import OutputFolder
 from dreamland.core.outputs import write_image
 from dreamland.datasets.photos import find_photos, read_photo
 from dreamland.renderers.realtime.weights_file import GROUP_NAMES
-from dreamland.vqa import marks, records, writing
+from dreamland.vqa import records, writing
 from dreamland.vqa.balance import Balancer
-from dreamland.vqa.kinds import single
-from dreamland.vqa.kinds.draft import Draft, among
-from dreamland.vqa.posing import pose
+from dreamland.vqa.marks import REFERENCE_HEIGHT, Bounds, Mark, choose_plates, draw_marks, random_numbers
+from dreamland.vqa.measures import Box
+from dreamland.vqa.question_types import single
+from dreamland.vqa.question_types.draft import MAX_OPTIONS, Draft, each_is, other_marks
 from dreamland.vqa.records import Question
-from dreamland.vqa.views import Sighting, Thing, View
-
-# Labels do not part touching objects, so a region counts only if it has one object's shape: a range of width over
-# height, and the least share of its box that it fills. Nor do they tell cars from trucks.
-_SHAPES = {"vehicle": (0.8, 2.2, 0.68), "pedestrian": (0.2, 0.55, 0.4), "cyclist": (0.25, 0.9, 0.35)}
-_SMALLEST, _APART = 130, 0.03  # pixels of a frame 288 high; of the width, between centres
-_READABLE, _CONTRAST = 500, 15  # pixels of a box, likewise; and their deviation, of 255
-_STRETCH = 10  # photos in a row that count as one scenario
-_PER_PICTURE = 2.5
+from dreamland.vqa.situations import MarkedObject, Sighting, Situation
+from dreamland.vqa.wording import word_question
 
 
-class _Photo(NamedTuple):
+class _Shape(NamedTuple):
+    """What one object's region looks like."""
+
+    min_aspect: float  # width over height
+    max_aspect: float
+    min_fill: float  # of its box
+
+
+# Labels do not part touching objects, so a region counts only if it has one object's shape. Nor do they tell cars from
+# trucks.
+_SHAPES = {
+    "vehicle": _Shape(min_aspect=0.8, max_aspect=2.2, min_fill=0.68),
+    "pedestrian": _Shape(min_aspect=0.2, max_aspect=0.55, min_fill=0.4),
+    "cyclist": _Shape(min_aspect=0.25, max_aspect=0.9, min_fill=0.35),
+}
+_PIXELS_FOR_MARK = 130  # of a region, in a frame of `REFERENCE_HEIGHT`
+_PIXELS_FOR_TYPE = 500  # of its box, likewise
+_CONTRAST_FOR_TYPE = 15  # the standard deviation in its box, of 255
+_MIN_APART = 0.03  # of the frame's width, between the centres of the outermost object and the next
+_SCENARIO_PHOTOS = 10  # in a row, which count as one scenario
+_QUESTIONS_PER_PHOTO = 2.5
+_FEWEST_PHOTOS = 16  # so that blocks can be filled
+_UNKNOWN_BOX = Box(x=math.nan, y=math.nan, heading=math.nan, length=math.nan, width=math.nan)
+
+
+class _Region(NamedTuple):
+    pixels: int
+    noun: str
+    bounds: Bounds
+
+
+class _MarkedPhoto(NamedTuple):
     path: Path
     scenario: str
-    view: View
-    marks: list[marks.Mark]
+    situation: Situation
+    marks: list[Mark]
 
 
-def _regions(groups: np.ndarray) -> list[tuple[str, marks.Bounds]]:
-    """The largest first."""
-    found = []
-    for noun, (narrowest, widest, fill) in _SHAPES.items():
-        labels = ndimage.label(groups == GROUP_NAMES.index(noun), np.ones((3, 3)))[0]
-        for number, (rows, columns) in enumerate(ndimage.find_objects(labels), start=1):
-            region = labels[rows, columns] == number
-            whole = columns.start > 0 and columns.stop < groups.shape[1] and rows.stop < len(groups)
-            large = region.sum() >= _SMALLEST * (len(groups) / 288) ** 2
-            if whole and large and narrowest <= region.shape[1] / len(region) <= widest and region.mean() >= fill:
-                found.append((-region.sum(), noun, (columns.start, rows.start, columns.stop, rows.stop)))
-    return [entry[1:] for entry in sorted(found)]
+def _regions(groups: np.ndarray) -> list[_Region]:
+    """The regions of a label picture (H, W) that look like one whole object. The largest comes first."""
+    height, width = groups.shape
+    regions = []
+    for noun, shape in _SHAPES.items():
+        components, _ = ndimage.label(groups == GROUP_NAMES.index(noun), structure=np.ones((3, 3)))
+        for number, slices in enumerate(ndimage.find_objects(components), start=1):
+            bounds = Bounds.of(*slices)
+            pixels = int((components[slices] == number).sum())
+            is_whole = bounds.left > 0 and bounds.right < width and bounds.bottom < height
+            is_large = pixels >= _PIXELS_FOR_MARK * (height / REFERENCE_HEIGHT) ** 2
+            has_aspect = shape.min_aspect <= bounds.width / bounds.height <= shape.max_aspect
+            if is_whole and is_large and has_aspect and pixels / bounds.area >= shape.min_fill:
+                regions.append(_Region(pixels, noun, bounds))
+    return sorted(regions, key=lambda region: (-region.pixels, region.noun, region.bounds))
 
 
-def _is_plain(image: np.ndarray, bounds: marks.Bounds) -> bool:
+def _shows_type(image: np.ndarray, bounds: Bounds) -> bool:
     """Whether a box is large enough, and has the contrast, for a person to tell what is in it."""
-    patch = image[bounds[1] : bounds[3], bounds[0] : bounds[2]].mean(axis=2)
-    return bool(patch.size >= _READABLE * (len(image) / 288) ** 2 and patch.std() >= _CONTRAST)
+    grey = image[bounds.top : bounds.bottom, bounds.left : bounds.right].mean(axis=2)
+    is_large = bounds.area >= _PIXELS_FOR_TYPE * (len(image) / REFERENCE_HEIGHT) ** 2
+    return is_large and bool(grey.std() >= _CONTRAST_FOR_TYPE)
 
 
-def _extreme(view: View, side: str, width: int) -> Iterator[Draft]:
-    def centre(thing: Thing) -> float:
-        return (thing.sighting.bounds[0] + thing.sighting.bounds[2]) / 2
-
-    for group in combinations(view.things, min(max(len(view.things), 2), 4)):
-        things = sorted(group, key=centre, reverse=side == "right")
-        if abs(centre(things[0]) - centre(things[1])) > _APART * width:
-            why = "; ".join(f"{thing} is {centre(thing):.0f} pixels from the left" for thing in things) + "."
-            wrong = among([f"{{{number}}}" for number in range(1, len(things))])
-            yield Draft(f"Which of these is farthest to the {side}?", "{0}", why, things, distractors=wrong)
+def _centre_column(marked: MarkedObject) -> float:
+    return (marked.sighting.bounds.left + marked.sighting.bounds.right) / 2
 
 
-def _survey(paths: Sequence[Path], size: tuple[int, int], rng: np.random.Generator) -> Iterator[_Photo]:
-    for number, path in enumerate(tqdm(paths, "Reading", unit="photo")):
+def _outermost_drafts(situation: Situation, side: str, frame_width: int) -> Iterator[Draft]:
+    """Questions for the object that is farthest to the "left" or the "right"."""
+    for group in combinations(situation.objects, min(len(situation.objects), MAX_OPTIONS)):
+        objects = sorted(group, key=_centre_column, reverse=side == "right")
+        if abs(_centre_column(objects[0]) - _centre_column(objects[1])) > _MIN_APART * frame_width:
+            yield Draft(
+                text=f"Which of these is farthest to the {side}?",
+                answer="{0}",
+                explanation=each_is(objects, lambda marked: f"{_centre_column(marked):.0f} pixels from the left"),
+                objects=objects,
+                distractors=other_marks(len(objects)),
+            )
+
+
+def _marked_photos(paths: Sequence[Path], size: tuple[int, int], rng: np.random.Generator) -> Iterator[_MarkedPhoto]:
+    """The photos in which two objects or more can be marked."""
+    for photo_index, path in enumerate(tqdm(paths, "Reading", unit="photo")):
         picture = read_photo(path, size)
         regions = [] if picture.groups is None else _regions(picture.groups)
-        plates = marks.choose([bounds for _, bounds in regions], size)
-        numbers = dict(zip(plates, rng.permutation(10).tolist(), strict=False))
-        seen = {n: Sighting(n + 1, regions[n][1], shows_type=_is_plain(picture.image, regions[n][1])) for n in plates}
-        things = [Thing(seen[n], numbers[n], regions[n][0], np.empty(0)) for n in plates]
-        if len(things) > 1:
-            own = [marks.Mark(numbers[n], regions[n][1], plate) for n, plate in plates.items()]
-            yield _Photo(path, f"{path.stem.rstrip(digits)}-{number // _STRETCH}", View(things, np.empty(0), {}), own)
+        plates = choose_plates([region.bounds for region in regions], size)
+        objects = []
+        marks = []
+        for index, number in zip(plates, random_numbers(len(plates), rng), strict=True):
+            region = regions[index]
+            sighting = Sighting(index + 1, region.bounds, shows_type=_shows_type(picture.image, region.bounds))
+            objects.append(MarkedObject(sighting, number, region.noun, _UNKNOWN_BOX))
+            marks.append(Mark(number, region.bounds, plates[index]))
+        if len(objects) > 1:
+            scenario = f"{path.stem.rstrip(digits)}-{photo_index // _SCENARIO_PHOTOS}"
+            yield _MarkedPhoto(path, scenario, Situation(objects, ego=_UNKNOWN_BOX, paths={}), marks)
+
+
+def _fingerprint(photos: Sequence[_MarkedPhoto]) -> str:
+    """A hash of the photos and their marks. Folders store it, so the text that is hashed must not change."""
+    lines = []
+    for photo in photos:
+        marks = [
+            f"Mark(number={number}, bounds={tuple(box)}, plate={tuple(plate)})" for number, box, plate in photo.marks
+        ]
+        lines.append(f"{xxhash.xxh3_64_hexdigest(photo.path.read_bytes())} [{', '.join(marks)}]")
+    return xxhash.xxh3_128_hexdigest(" ".join(lines).encode())
+
+
+def _richest(photos: Sequence[_MarkedPhoto], count: int, rng: np.random.Generator) -> list[_MarkedPhoto]:
+    """Those with the most objects, and so more options and rarer classes, in their first order."""
+    ranked = sorted(range(len(photos)), key=lambda index: (-min(len(photos[index].marks), MAX_OPTIONS), rng.random()))
+    return [photos[index] for index in sorted(ranked[:count])]
 
 
 def generate_from_photos(
     folder: Path, out: Path, count: int, size: tuple[int, int] = (288, 512), seed: int = 0
 ) -> list[Question]:
-    """Write a test set of up to `count` questions. `images/x.jpg` has its labels in `labels/x.png`."""
+    """Write a test set about labelled photos, or finish it.
+
+    Args:
+        folder: The photos. `images/x.jpg` has its labels in `labels/x.png`.
+        out: The set's folder.
+        count: The most questions.
+        size: The height and width to which photos are cropped and scaled.
+        seed: It chooses the photos, the questions and the marks' numbers.
+    """
     checks.require("pyarrow", "vqa")
-    rng, paths = np.random.default_rng(checks.integer("seed", seed, 0)), find_photos(folder) + find_photos(folder, True)
-    photos = list(_survey(sorted(paths), size, rng))
+    rng = np.random.default_rng(checks.integer("seed", seed, 0))
+    paths = sorted(find_photos(folder) + find_photos(folder, held_out=True))
+    photos = list(_marked_photos(paths, size, rng))
     if not photos:
         raise ValueError(f"No photo in {folder} has labels that show two vehicles, pedestrians or cyclists.")
-    prints = " ".join(f"{xxhash.xxh3_64_hexdigest(photo.path.read_bytes())} {photo.marks}" for photo in photos)
-    job = {**records.FORMAT.header(), "questions": count, "size": size, "seed": seed}
-    job["photos"] = xxhash.xxh3_128_hexdigest(prints.encode())
-    # Photos with more objects have more options and rarer classes.
-    ranked = sorted(range(len(photos)), key=lambda n: (-min(len(photos[n].marks), 4), rng.random()))
-    photos = [photos[number] for number in sorted(ranked[: max(round(count / _PER_PICTURE), 16)])]
+    job = records.FORMAT.header() | {"questions": count, "size": size, "seed": seed, "photos": _fingerprint(photos)}
+
+    photos = _richest(photos, max(round(count / _QUESTIONS_PER_PHOTO), _FEWEST_PHOTOS), rng)
+    _, width = size
     drafts = {
-        "grounding": [single.grounding(photo.view) for photo in photos],
-        "identify_type": [single.identify_type(photo.view) for photo in photos],
-        **{f"identify_{side}most": [_extreme(p.view, side, size[1]) for p in photos] for side in ("left", "right")},
+        "grounding": [single.grounding(photo.situation) for photo in photos],
+        "identify_type": [single.identify_type(photo.situation) for photo in photos],
+        "identify_leftmost": [_outermost_drafts(photo.situation, "left", width) for photo in photos],
+        "identify_rightmost": [_outermost_drafts(photo.situation, "right", width) for photo in photos],
     }
     questions: list[Question] = []
     with OutputFolder(out, "vqa generate", writing.OUTPUTS, paths) as output:
         output.resume(job, manifest=records.MANIFEST)
-        for choice in Balancer(rng).choose(drafts, count):
-            photo = photos[choice.view]
-            question, own, highlighted = pose(
-                choice, len(questions), out / "images" / f"test-{choice.view:06d}", photo.marks, rng
-            )
-            if not output.has(question.image):
-                write_image(question.image, marks.draw_marks(read_photo(photo.path, size).image, own, highlighted))
-            questions.append(question.labelled(domain="real", split="test", scenario=photo.scenario))
+        for selection in Balancer(rng).choose(drafts, count):
+            photo = photos[selection.situation]
+            image = out / "images" / f"test-{selection.situation:06d}.png"
+            worded = word_question(selection, str(len(questions)), image, photo.marks, rng)
+            if not output.has(worded.question.image):
+                marked = draw_marks(read_photo(photo.path, size).image, worded.marks, worded.highlighted)
+                write_image(worded.question.image, marked)
+            questions.append(worded.question.labelled(domain="real", split="test", scenario=photo.scenario))
         writing.write_set(out, questions, size, count)
     return questions

@@ -20,7 +20,7 @@ QUESTIONS = "questions.json"
 LABELS = ("type", "domain", "renderer", "split", "scenario", "explanation")  # the fields that every form has as text
 UNKNOWN = "unknown"
 _MAX_FAULTS_SHOWN = 20
-_OPTION_LABEL = re.compile(r"\((?P<inline>[A-Z])\)|^ *(?P<heading>[A-Z])[.)] ", re.MULTILINE)
+_OPTION_LABEL = re.compile(r"\((?P<inline>[A-Z])\)|^ *(?P<heading>[A-Z])[.)][^\S\n]", re.MULTILINE)
 
 
 @dataclass(frozen=True)

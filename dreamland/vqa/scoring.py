@@ -7,16 +7,18 @@ from typing import TypedDict
 
 import numpy as np
 
+from dreamland.core.folders import OutputFolder
 from dreamland.core.formats import Format, JsonObject
-from dreamland.core.outputs import claim, write_json
+from dreamland.core.outputs import write_json
 from dreamland.jobs import intervals
 from dreamland.jobs.pages import Table, write_page
 from dreamland.vlm import CutOff, Vlm
-from dreamland.vqa.answering import FAILURES, Reply, answer, chosen_letter, failure
-from dreamland.vqa.kinds import KINDS, TEXT_DECIDES
+from dreamland.vqa.answering import FAILURES, Reply, answer, chosen_letter, failure, weight_files
+from dreamland.vqa.question_types import QUESTION_TYPES, TEXT_DECIDES
 from dreamland.vqa.records import UNKNOWN, Question, fingerprint
 
 FORMAT = Format("dreamland-vqa-scores", 1, "Dreamland's scores for a question set")
+_OUTPUTS = ("parts/*.jsonl", "scores.json", "responses.json", "report.html")
 _NOTE = (
     "Per cent, with 95% intervals that allow for questions of one scenario going together. A reply that cannot be "
     "read, a refusal, and thinking that was cut off all count as wrong. "
@@ -77,7 +79,7 @@ def _groups_of(question: Question) -> dict[str, str]:
     domain = question.domain
     if question.renderer not in ("", domain):
         domain = f"{domain}, {question.renderer}"
-    supertype = KINDS[question.type].supertype if question.type in KINDS else UNKNOWN
+    supertype = QUESTION_TYPES[question.type].supertype if question.type in QUESTION_TYPES else UNKNOWN
     return {"overall": "all", "domain": domain, "supertype": supertype, "type": question.type}
 
 
@@ -153,18 +155,18 @@ def evaluate(
         raise ValueError("None of these questions has options, so none can be scored.")
     job = FORMAT.header() | {"model": vlm.name, "method": method}
     identity = {"questions": fingerprint(questions), "settings": getattr(vlm, "settings", None)}
-    claim(
-        out / "parts" / "job.json", job | identity, "*.jsonl", "../scores.json", "../responses.json", "../report.html"
-    )
-    replies = answer(vlm, questions, out / "parts" / "replies.jsonl", method, threads=threads)
-    if all(isinstance(reply, CutOff) for reply in replies.values()):
-        raise CutOff(f"There is no reply to score. {replies[questions[0].id]}")
-    blind_replies = None
-    if baseline:
-        blind_replies = answer(vlm, questions, out / "parts" / "no-image.jsonl", method, blind=True, threads=threads)
-    scores = score(questions, replies, blind_replies)
-    responses = {question.id: _response(question, replies[question.id]) for question in questions}
-    write_json(out / "responses.json", responses)
-    write_json(out / "scores.json", job | {"scores": scores})
-    write_page(out / "report.html", f"{vlm.name}, by {method}", _NOTE, *tables(scores))
+    with OutputFolder(out, "vqa eval", _OUTPUTS) as folder:
+        folder.resume(job | identity, {"model": weight_files(vlm)}, manifest="parts/job.json")
+        replies = answer(vlm, questions, folder.log(out / "parts" / "replies.jsonl"), method, threads=threads)
+        if all(isinstance(reply, CutOff) for reply in replies.values()):
+            raise CutOff(f"There is no reply to score. {replies[questions[0].id]}")
+        blind_replies = None
+        if baseline:
+            blind_log = folder.log(out / "parts" / "no-image.jsonl")
+            blind_replies = answer(vlm, questions, blind_log, method, blind=True, threads=threads)
+        scores = score(questions, replies, blind_replies)
+        responses = {question.id: _response(question, replies[question.id]) for question in questions}
+        write_json(out / "responses.json", responses)
+        write_json(out / "scores.json", job | {"scores": scores})
+        write_page(out / "report.html", f"{vlm.name}, by {method}", _NOTE, *tables(scores))
     return scores

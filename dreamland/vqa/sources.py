@@ -1,54 +1,78 @@
 """The scenarios that a question set is made from, split so that none is on both sides."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from dreamland.datasets.drives import DRIVE, Drives
+from dreamland.envs.job_options import EnvOptions
 from dreamland.simulators.recordings.scenario_files import find_scenarios
 
 _TEST_EVERY = 5  # maps among episode files
+_SPARE_SCENARIOS = 100  # besides one for each question, which is more than can be needed
+
+
+class Split(NamedTuple):
+    """The training or the test part of a set."""
+
+    drives: Drives
+    question_count: int
 
 
 @dataclass(frozen=True)
 class Source:
-    """An env with its options, or episode `files`."""
+    """Where a set's scenes come from.
+
+    Attributes:
+        env: The id of the env that the expert drives.
+        options: That env's.
+        steps: The most env steps in a scenario.
+        seed: It varies looks, frames and questions, and not the scenarios.
+        files: Episode files, which replace the env.
+    """
 
     env: str = DRIVE
-    options: dict[str, Any] = field(default_factory=dict)
+    options: EnvOptions = field(default_factory=dict)
     steps: int = 100
     seed: int = 0
     files: Sequence[Path] = ()
 
     @property
     def recorded(self) -> bool:
+        """Whether the scenes are real drives' logs."""
         return "scenarios" in self.options
 
-    def _drives(self, count: int, files: Sequence[Path], **options: str) -> Drives:
-        with closing(Drives(count, self.options | options, self.env, self.steps, self.seed, files)) as drives:
+    def _drives(self, count: int, files: Sequence[Path] = (), **options: str) -> Drives:
+        drives = Drives(count, self.options | options, env=self.env, steps=self.steps, seed=self.seed, files=files)
+        with closing(drives):  # they open their env again where they are driven
             return drives
 
-    def splits(self, counts: dict[str, int]) -> dict[str, tuple[Drives, int]]:
-        """Enough scenarios for each split's number of questions, with that number. The splits are the env's own."""
-        if taken := {"split", "start_seed"} & set(self.options):
-            raise ValueError(f"The test share decides the scenarios, so leave out {' and '.join(sorted(taken))}.")
-        counts = {split: count for split, count in counts.items() if count}
-        total = sum(counts.values()) + 100  # more scenarios than can be needed
-        maps = self._drives(1, self.files).names if self.files else []
-        few = len(set(maps)) == 1 or (self.recorded and len(find_scenarios(self.options["scenarios"])) == 1)
-        if few and len(counts) > 1:
+    def splits(self, question_counts: Mapping[str, int]) -> dict[str, Split]:
+        """Enough scenarios for the number of questions in "train" and in "test". The splits are the env's own."""
+        reserved = {"split", "start_seed"} & set(self.options)
+        if reserved:
+            raise ValueError(f"The test share decides the scenarios, so leave out {' and '.join(sorted(reserved))}.")
+        counts = {name: count for name, count in question_counts.items() if count}
+        scenario_count = sum(counts.values()) + _SPARE_SCENARIOS
+        file_maps = self._drives(1, self.files).names if self.files else []
+        is_one_log = self.recorded and len(find_scenarios(self.options["scenarios"])) == 1
+        if len(counts) > 1 and (is_one_log or len(set(file_maps)) == 1):
             warnings.warn("One scenario cannot be split, so all its questions are for training.", stacklevel=2)
             counts = {"train": sum(counts.values())}
-        if len(counts) == 1 and (self.files or self.recorded):
-            return {split: (self._drives(total, self.files), count) for split, count in counts.items()}
-        if not self.files:
-            return {split: (self._drives(total, (), split=split), count) for split, count in counts.items()}
-        held_out = sorted(set(maps))[::_TEST_EVERY]
-        sides = ["test" if name in held_out else "train" for name in maps]
-        return {
-            split: (self._drives(total, [f for f, side in zip(self.files, sides, strict=True) if side == split]), count)
-            for split, count in counts.items()
-        }
+
+        test_maps = sorted(set(file_maps))[::_TEST_EVERY]
+        file_splits = ["test" if name in test_maps else "train" for name in file_maps]
+        splits = {}
+        for name, count in counts.items():
+            if len(counts) == 1 and (self.files or self.recorded):  # nothing needs to be held out
+                drives = self._drives(scenario_count, self.files)
+            elif self.files:
+                files = [path for path, split in zip(self.files, file_splits, strict=True) if split == name]
+                drives = self._drives(scenario_count, files)
+            else:
+                drives = self._drives(scenario_count, split=name)
+            splits[name] = Split(drives, count)
+        return splits

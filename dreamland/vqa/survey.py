@@ -1,70 +1,118 @@
-"""The first stage of generation: drive a scenario, and keep a few frames with what can be marked in each."""
+"""The first step of generation: drive a scenario, and keep a few frames with what can be marked in each."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import xxhash
 
+from dreamland.core.outputs import read_json, write_json
 from dreamland.datasets.drives import Drives
 from dreamland.renderers.raster.renderer import CpuRenderer
 from dreamland.renderers.raster.shots import Shot, ego_shots
 from dreamland.renderers.scenery.stage import Stage
-from dreamland.vqa import marks
-from dreamland.vqa.extras import with_extras
+from dreamland.vqa.bystanders import with_bystanders
+from dreamland.vqa.marks import Bounds, Mark, choose_plates, random_numbers
 from dreamland.vqa.sight import sightings
-from dreamland.vqa.views import Sighting
-from dreamland.world.actors import xy
+from dreamland.vqa.situations import Sighting
+from dreamland.world.actors import from_matrix, to_matrix, xy
 from dreamland.world.camera import Rig
 from dreamland.world.episode import Episode
 
-_APART, _TRIES = 0.5, 3  # s between frames; and frames that are looked at for each that is kept
+_SECONDS_APART = 0.5  # at least, between frames that are kept
+_TRIES = 3  # frames that are looked at for each that is kept
+_ENOUGH_MARKS = 4  # as the ranking types need
 _NEARBY = 200.0  # m; farther actors are a pixel or two
 
 
-class Still(NamedTuple):
-    """A frame, and for each of its marks the thing, its number and the number's plate."""
+class MarkedFrame(NamedTuple):
+    """A frame's actors, and for each of its marks the object, its number and the number's plate."""
 
-    table: np.ndarray
+    actors: np.ndarray  # an actor table
     sightings: list[Sighting]
     numbers: list[int]
-    plates: list[marks.Bounds]
+    plates: list[Bounds]
+
+    @property
+    def marks(self) -> list[Mark]:
+        return [
+            Mark(number, sighting.bounds, plate)
+            for number, sighting, plate in zip(self.numbers, self.sightings, self.plates, strict=True)
+        ]
 
 
-def mark_frame(renderer: CpuRenderer, shot: Shot, rng: np.random.Generator) -> Still:
+def write_marked_frames(path: Path, frames: Sequence[MarkedFrame]) -> None:
+    """Store frames as JSON lists of their fields."""
+    write_json(path, [frame._replace(actors=to_matrix(frame.actors).tolist()) for frame in frames])
+
+
+def read_marked_frames(path: Path) -> list[MarkedFrame]:
+    """The frames that `write_marked_frames` stored."""
+    return [
+        MarkedFrame(
+            actors=from_matrix(actors),
+            sightings=[Sighting(actor_id, Bounds(*bounds), *details) for actor_id, bounds, *details in seen],
+            numbers=numbers,
+            plates=[Bounds(*plate) for plate in plates],
+        )
+        for actors, seen, numbers, plates in read_json(path)
+    ]
+
+
+def mark_frame(renderer: CpuRenderer, shot: Shot, rng: np.random.Generator) -> MarkedFrame:
+    """Choose what is marked in a shot whose camera rides on the ego, and number the marks at random."""
     seen = sightings(renderer, shot)
-    plates = marks.choose([sighting.bounds for sighting in seen], shot.camera.size)
-    numbers = rng.permutation(10)[: len(plates)].tolist()
-    return Still(shot.actors, [seen[n] for n in plates], numbers, list(plates.values()))
-
-
-def still_marks(still: Still) -> list[marks.Mark]:
-    return [marks.Mark(n, s.bounds, p) for n, s, p in zip(still.numbers, still.sightings, still.plates, strict=True)]
+    plates = choose_plates([sighting.bounds for sighting in seen], shot.camera.size)
+    return MarkedFrame(
+        actors=shot.actors,
+        sightings=[seen[index] for index in plates],
+        numbers=random_numbers(len(plates), rng),
+        plates=list(plates.values()),
+    )
 
 
 class Surveyor:
-    """A `Worker` from a scenario's number to its chosen frames, as an episode and as stills."""
+    """A pool's `Worker`, from a scenario's index to its chosen frames.
 
-    def __init__(self, drives: Drives, size: tuple[int, int], frames: int, extras: int) -> None:
-        self._drives, self._rig, self._frames, self._extras = drives, Rig("front", size), frames, extras
+    Args:
+        drives: The scenarios.
+        size: The pictures' height and width.
+        frame_count: How many frames are kept of a scenario that is long enough.
+        bystanders: The most that are added to a frame.
+    """
+
+    def __init__(self, drives: Drives, size: tuple[int, int], frame_count: int, bystanders: int) -> None:
+        self._drives = drives
+        self._rig = Rig("front", size)
+        self._frame_count = frame_count
+        self._bystanders = bystanders
         self._renderer = CpuRenderer(1)
 
-    def __call__(self, number: int) -> tuple[Episode, list[Still]]:
-        episode = self._drives[number]
-        rng = np.random.default_rng([episode.seed, xxhash.xxh32_intdigest(self._drives.names[number].encode())])
-        stage, tables, stills = Stage.of(episode), episode.frames[:: max(round(_APART / episode.dt), 1)], []
-        for stretch in np.array_split(np.arange(len(tables)), min(self._frames, len(tables))):
+    def __call__(self, index: int) -> tuple[Episode, list[MarkedFrame]]:
+        """An episode of only the chosen frames, and the same frames with their marks."""
+        episode = self._drives[index]
+        rng = np.random.default_rng([episode.seed, xxhash.xxh32_intdigest(self._drives.names[index].encode())])
+        stage = Stage.of(episode)
+        stride = max(round(_SECONDS_APART / episode.dt), 1)
+        steps = np.arange(0, len(episode.frames), stride)
+        kept = []
+        for stretch in np.array_split(steps, min(self._frame_count, len(steps))):
             tried = []
             for step in rng.permutation(stretch)[:_TRIES]:
-                table = tables[step][np.hypot(*(xy(tables[step]) - xy(tables[step][0])).T) < _NEARBY]
-                shot = ego_shots(stage, table, self._rig)[0]
-                if self._extras:
-                    shot = with_extras(self._renderer, shot, episode.scene.route, self._extras, rng)
-                tried.append(mark_frame(self._renderer, shot, rng))
-                if len(tried[-1].numbers) >= 4:  # as the ranking types need
+                tried.append(self._marked(stage, episode.frames[step], episode.scene.route, rng))
+                if len(tried[-1].numbers) >= _ENOUGH_MARKS:
                     break
-            stills.append(max(tried, key=lambda still: len(still.numbers)))
-        return replace(episode, frames=[still.table for still in stills]), stills
+            kept.append(max(tried, key=lambda frame: len(frame.numbers)))
+        return replace(episode, frames=[frame.actors for frame in kept]), kept
+
+    def _marked(self, stage: Stage, actors: np.ndarray, route: np.ndarray, rng: np.random.Generator) -> MarkedFrame:
+        distances = np.hypot(*(xy(actors) - xy(actors[0])).T)
+        (shot,) = ego_shots(stage, actors[distances < _NEARBY], self._rig)
+        if self._bystanders:
+            shot = with_bystanders(self._renderer, shot, route, self._bystanders, rng)
+        return mark_frame(self._renderer, shot, rng)
 
     def close(self) -> None:
         self._drives.close()

@@ -12,7 +12,7 @@ from dreamland import Episode
 from dreamland.cli import main
 from dreamland.vqa import generate as generating
 from dreamland.vqa import read_questions
-from dreamland.vqa.kinds import KINDS, TEXT_DECIDES
+from dreamland.vqa.question_types import QUESTION_TYPES, TEXT_DECIDES
 from dreamland.world.actors import xy
 from dreamland.world.street import built_in_street
 
@@ -50,7 +50,7 @@ def streets(tmp_path_factory):
 def test_a_set_is_balanced_and_its_text_gives_nothing_away(made):
     train, test = ([q for q in made[1] if q.split == split] for split in ("train", "test"))
     assert len(train) == len(test) == 1200 and not {q.scenario for q in train} & {q.scenario for q in test}
-    assert {q.type for q in train} == set(KINDS) == {q.type for q in test} | {"describe_scenario"}
+    assert {q.type for q in train} == set(QUESTION_TYPES) == {q.type for q in test} | {"describe_scenario"}
     assert max(Counter(q.type for q in train if q.options).values()) < 50
     train, test = ([q for q in own if q.options and q.type not in TEXT_DECIDES] for own in (train, test))
     chance = np.mean([1 / len(q.options) for q in test])

@@ -10,7 +10,8 @@ from dreamland import Actor
 from dreamland import SemanticClass as Kind
 from dreamland.renderers.scenery.stage import Stage
 from dreamland.vqa import marks
-from dreamland.vqa.extras import with_extras
+from dreamland.vqa.bystanders import with_bystanders
+from dreamland.vqa.marks import Bounds
 from dreamland.vqa.sight import sightings
 from dreamland.world import geometry
 from dreamland.world.actors import footprint_sizes, xy
@@ -25,8 +26,8 @@ def car(number, x, y, kind=Kind.CAR, size=(4.5, 1.8, 1.4)):
 
 @given(st.lists(BOXES, max_size=9))
 def test_plates_are_in_the_frame_on_their_own_box_and_clear_of_all_else(sizes):
-    boxes = [(x, y, x + wide, y + high) for x, y, wide, high in sizes]
-    plates = {number: shapely.box(*plate) for number, plate in marks.choose(boxes, SIZE).items()}
+    boxes = [Bounds(x, y, x + wide, y + high) for x, y, wide, high in sizes]
+    plates = {number: shapely.box(*plate) for number, plate in marks.choose_plates(boxes, SIZE).items()}
     assert len(plates) <= marks.MAX_MARKS and bool(plates) == bool(boxes)
     assert not any(first.intersects(second) for first, second in combinations(plates.values(), 2))
     for number, plate in plates.items():
@@ -36,8 +37,8 @@ def test_plates_are_in_the_frame_on_their_own_box_and_clear_of_all_else(sizes):
 
 def test_a_number_is_bright_on_black_and_grounding_boxes_one_thing():
     own = [
-        marks.Mark(48, (100, 100, 160, 150), (118, 81, 143, 100)),
-        marks.Mark(7, (300, 100, 360, 150), (0, 0, 25, 19)),
+        marks.Mark(48, Bounds(100, 100, 160, 150), Bounds(118, 81, 143, 100)),
+        marks.Mark(7, Bounds(300, 100, 360, 150), Bounds(0, 0, 25, 19)),
     ]
     grey = np.full((*SIZE, 3), 90, np.uint8)
     plain, grounding = marks.draw_marks(grey, own), marks.draw_marks(grey, own, 48)
@@ -86,11 +87,11 @@ def test_a_named_colour_is_the_pictures_and_none_is_named_at_night():
     assert named == set(looks)
 
 
-def test_extras_stand_clear_of_everyone_and_vehicles_on_the_road():
+def test_bystanders_stand_clear_of_everyone_and_vehicles_on_the_road():
     scene = straight_road()
     for seed in range(8):
         taken = shot(Stage(scene, "", seed), [car(2, 12, 0)], size=SIZE)
-        rows = with_extras(RENDERER, taken, scene.route, 5, np.random.default_rng(seed)).actors
+        rows = with_bystanders(RENDERER, taken, scene.route, 5, np.random.default_rng(seed)).actors
         boxes = geometry.rectangles(xy(rows), rows["heading"], footprint_sizes(rows))
         assert len(set(rows["id"])) == len(rows) >= 5
         assert min(first.distance(second) for first, second in combinations(boxes, 2)) >= 0.5

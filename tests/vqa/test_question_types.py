@@ -13,9 +13,10 @@ from hypothesis import strategies as st
 from dreamland import Actor
 from dreamland import SemanticClass as Kind
 from dreamland.vqa import measures
-from dreamland.vqa.dynamics import measure_paths
-from dreamland.vqa.kinds import KINDS
-from dreamland.vqa.views import ACTIONS, Manoeuvre, Sighting, View
+from dreamland.vqa.actions import ACTIONS, Manoeuvre, measure_paths
+from dreamland.vqa.marks import Bounds
+from dreamland.vqa.question_types import QUESTION_TYPES
+from dreamland.vqa.situations import Sighting, Situation
 from dreamland.world import geometry
 from dreamland.world.actors import to_table, xy
 
@@ -38,19 +39,19 @@ def table(*things):
     return to_table([EGO, *others])
 
 
-def view(rows):
+def situation(rows):
     seen = [
-        Sighting(int(number), (0, 0, 9, 9), "red" if kind == Kind.CAR else None, kind != Kind.PEDESTRIAN)
+        Sighting(int(number), Bounds(0, 0, 9, 9), "red" if kind == Kind.CAR else None, kind != Kind.PEDESTRIAN)
         for number, kind in rows[1:][["id", "kind"]].tolist()
     ]
-    return View.of(rows, seen, range(1, len(rows)), PATHS)
+    return Situation.of(rows, seen, range(1, len(rows)), PATHS)
 
 
 def answers(kind, rows):
     """The text and the answer of each draft, and the marks that it is about."""
     found = set()
-    for draft in KINDS[kind].drafts(view(rows)):
-        cited = [thing.mark for thing in draft.things]
+    for draft in QUESTION_TYPES[kind].drafts(situation(rows)):
+        cited = [marked.mark for marked in draft.objects]
         found.add((draft.text.format(*cited), draft.answer.format(*cited), frozenset(cited)))
     return found
 
@@ -127,7 +128,7 @@ WORKED = [
 
 
 def test_all_thirty_types_are_worked_out():
-    assert {kind for kind, *_ in WORKED} == set(KINDS) and len(KINDS) == 30
+    assert {kind for kind, *_ in WORKED} == set(QUESTION_TYPES) and len(QUESTION_TYPES) == 30
 
 
 @pytest.mark.parametrize(("kind", "rows", "expected"), WORKED, ids=[case[0] for case in WORKED])
@@ -148,7 +149,7 @@ def test_moving_or_turning_the_world_changes_no_answer(seed, turn, x, y):
     rows, moved = scene(seed), scene(seed)
     xy(moved)[:] = xy(rows) @ geometry.directions(turn + np.array([0, np.pi / 2])) + (x, y)
     moved["heading"] += turn
-    for kind in KINDS:
+    for kind in QUESTION_TYPES:
         assert answers(kind, moved) == answers(kind, rows), kind
 
 
@@ -160,7 +161,7 @@ def test_mirroring_swaps_left_and_right(seed):
     rows, mirrored = scene(seed), scene(seed)
     mirrored["y"] *= -1
     mirrored["heading"] *= -1
-    for kind in set(KINDS) - {"describe_scenario"}:  # which goes from left to right either way
+    for kind in set(QUESTION_TYPES) - {"describe_scenario"}:  # which goes from left to right either way
         expected = {(swapped(text), swapped(answer), marks) for text, answer, marks in answers(kind, rows)}
         assert answers(swapped(kind), mirrored) == expected, kind
 
