@@ -5,9 +5,11 @@ import re
 _TAG = r"(?:seed:)?(?:think|thinking|thought|reasoning|analysis)"
 # Each family of models has its own markers.
 _START = re.compile(
-    rf"[<◁\[]{_TAG}[>▷\]]|<\|(?:begin_of_thought|start_thinking)\|>|<\|channel\|>analysis", re.IGNORECASE
+    rf"[<◁]{_TAG}[>▷]|\[THINK\]|<\|(?:begin_of_thought|start_thinking)\|>|<\|channel\|>analysis", re.IGNORECASE
 )
-_END = re.compile(rf"[<◁\[]/{_TAG}[>▷\]]|<\|(?:end_of_thought|end_thinking)\|>|<\|channel\|>final", re.IGNORECASE)
+_END = re.compile(
+    rf"[<◁]/{_TAG}[>▷]|\[/THINK\]|<\|(?:end_of_thought|end_thinking)\|>|<\|channel\|>final", re.IGNORECASE
+)
 
 
 def without_thinking(reply: str) -> str:

@@ -23,12 +23,14 @@ _LETTER = re.compile(
 )
 _SENTENCE_START = re.compile(r"(?:^|[\n.!?:(\[>-]) ?$")
 _NEXT_WORD = re.compile(rf" ({_WORD_CHARACTER}+)")
-# Words that may follow an option's letter, but never the article "a".
-_NEVER_AFTER_AN_ARTICLE = re.compile(
-    r"is|isn|was|has|does|doesn|would|should|could|cannot|must|might|seems|looks|appears|fits|matches|describes|means"
-    r"|or|and|nor|but|because|since|as|for|with|which|the|(?-i:a|I)|an|it|this|that|they|there|we|ist|est|es|é|è",
+# Words that may follow a choice, but never "a" or "no" as the start of a noun phrase.
+_FUNCTION_WORD = re.compile(
+    r"is|isn|was|has|does|doesn|would|should|could|cannot|must|might|ist|est|es|é|è"
+    r"|or|and|nor|but|because|since|as|for|with|from|in|at|by|if|based|given|due|here|which"
+    r"|the|(?-i:a|I)|an|it|this|that|they|there|we",
     re.IGNORECASE,
 )
+_VERB = re.compile(r"(?!sports|series|goods)[a-z]{2,}[^isu]s")  # such as "fits"; nor does a plural follow "a"
 _DENIAL_BEFORE = re.compile(
     r"(?:(?:\bnot|n't|\bneither|\bnor|\bcannot|\bnever|\brather than|\binstead of|\bunlike"
     r"|\brul(?:e|es|ing) out|\b(?:exclud|eliminat)(?:e|es|ing))"
@@ -38,7 +40,7 @@ _DENIAL_BEFORE = re.compile(
 )
 _DENIAL_AFTER = re.compile(
     r"[.)]? *(?:(?:is|would be|seems) (?:also )?(?:wrong|incorrect|false|impossible|unlikely|too|not|out|ruled out)\b"
-    r"|isn't|can't|cannot|doesn't|does not|(?:[选選][项項])? *也?是?(?:不对|不正确|不符|错|錯|ではな))"
+    r"|isn't|can't|cannot|doesn't|does not|(?:[选選][项項])? *也?是?(?:不对|不正确|不符|太|错|錯|ではな))"
     r"|: (?:no|wrong|incorrect)(?:[.,;\n]|$)",
     re.IGNORECASE,
 )
@@ -71,7 +73,14 @@ def _is_a_word(text: str, capital: re.Match[str]) -> bool:
     if capital[0] == "I":
         return next_word[1] not in ("is", "or", "and", "because")
     before = text[max(capital.start() - _LOOK_BACK, 0) : capital.start()]
-    return bool(_SENTENCE_START.search(before)) and not _NEVER_AFTER_AN_ARTICLE.fullmatch(next_word[1])
+    could_be_a_noun = not (_FUNCTION_WORD.fullmatch(next_word[1]) or _VERB.fullmatch(next_word[1]))
+    return could_be_a_noun and bool(_SENTENCE_START.search(before))
+
+
+def _is_a_determiner(text: str, words: re.Match[str]) -> bool:
+    """Whether an option's words are the "no" of "no room"."""
+    next_word = _NEXT_WORD.match(text, words.end())
+    return words[0].lower() == "no" and next_word is not None and not _FUNCTION_WORD.fullmatch(next_word[1])
 
 
 def _letter_mentions(text: str, options: Mapping[str, str]) -> list[Mention]:
@@ -106,6 +115,7 @@ def _word_mentions(text: str, options: Mapping[str, str]) -> list[Mention]:
         Mention(letter, match.start(), match.end(), by_words=True)
         for letter, option in options.items()
         for match in re.finditer(_words_pattern(str(option)), text, re.IGNORECASE)
+        if not _is_a_determiner(text, match)
     ]
 
     def is_inside(inner: Mention, outer: Mention) -> bool:

@@ -12,16 +12,19 @@ _MAX_CLAUSE = 400  # characters
 _MAX_VERDICTS = 8  # the last ones are read
 
 _ANSWER_BOX = re.compile(r"<answer>|<\|begin_of_(?:box|solution)\|>|\\boxed|\\fbox", re.IGNORECASE)
-_SPECIAL_TOKEN = re.compile(r"<\|[^<>]{1,40}\|>|<｜[^<>]{1,40}｜>|</?[A-Za-z]\w{1,30}>|</?s>|\[/?INST\]")
+_SPECIAL_TOKEN = re.compile(
+    r"<[|｜][^<>]{1,40}[|｜]>|</\w{1,30}>|<[a-z]{1,20}_\w{1,30}>|<(?:s|bos|eos|pad|b|p|br|em|strong)>|\[/?INST\]"
+)
 # A field of JSON, or of a Python dict. A pattern finds it in a fenced or unfinished object too.
 _FIELD = re.compile(
     r"""["'](?P<key>(?:(?:final|correct|best|selected|chosen)[ _]?)?"""
-    r"""(?:answer|choice|option|letter|action|答案)(?:[ _]?letter)?)["']\s*:\s*\[?\s*"""
+    r"""(?:answer|choice|option|letter|action|prediction|result|答案)(?:[ _]?letter)?)["']\s*:\s*\[?\s*"""
     r"""(?P<value>(?:"[^"\n]*"|'[^'\n]*'|\w+)(?:\s*,\s*["'][A-Z]["'](?!\s*:))*)""",
     re.IGNORECASE,
 )
 _VERDICT_FOLLOWS = re.compile(
-    r"\b(?:answer|(?:best|correct|right|final) (?:option|choice|action)|antwort|réponse|respuesta|resposta|ответ)\b"
+    r"\b(?:answer|antwort|réponse|respuesta|resposta|ответ"
+    r"|(?:best|correct|right|final|most \w+) (?:option|choice|action|match|fit))\b"
     r"(?: (?:is|would be|should be|must be|ist|lautet|est|es|é)\b *:?| *[:=-]| *(?=\n))"
     r"|\bI(?: would|'d| will|'ll)? (?:choose|pick|select|go with)\b"
     r"|(?:答案|正[确確]的?[选選][项項])(?:应该?|應該?)?(?:[是为為选] *:?| *:)"
@@ -143,10 +146,14 @@ def _closing_choice(text: str, mentions: list[Mention]) -> list[Mention]:
     conclusions = list(_CONCLUSION.finditer(text, last.start - len(lead_in), last.start))
     if conclusions:
         return [mention for mention in mentions if mention.start >= conclusions[-1].end()]
-    is_the_only_letter = [mention for mention in mentions if mention.by_letter] == [last]
-    if is_the_only_letter and not _has_words(text[last.end :]) and not _ALTERNATIVE.search(lead_in):
+    if not last.by_letter or _has_words(text[last.end :]) or _ALTERNATIVE.search(lead_in):
+        return []
+    earlier_letters = [mention for mention in mentions[:-1] if mention.by_letter]
+    if not earlier_letters:
         return [last]
-    return []
+    # After other letters it must be a sentence of its own, and not just the last item of a list.
+    stands_apart = not _has_words(lead_in) and _has_words(text[earlier_letters[-1].end : last.start])
+    return [last] if stands_apart and not last.by_words else []
 
 
 def _first_statement(text: str, mentions: list[Mention]) -> list[Mention]:
@@ -168,11 +175,12 @@ def _choice_in_prose(text: str, options: Mapping[str, str]) -> str | None:
     mentions = find_mentions(text, options)
     if not mentions:
         return None
-    for rule in (_letter_on_its_own_line, _opening_choice, _closing_choice, _first_statement):
-        chosen = rule(text, mentions)
-        if chosen:
-            return _sole_option(chosen)
-    return _sole_option(mentions)
+    chosen = (
+        _letter_on_its_own_line(text, mentions) or _opening_choice(text, mentions) or _closing_choice(text, mentions)
+    )
+    if _UNSURE.search(text) or is_refusal(text):  # then only a letter in one of those places is a choice
+        return _sole_option([mention for mention in chosen if mention.by_letter])
+    return _sole_option(chosen or _first_statement(text, mentions) or mentions)
 
 
 def _choice(reply: str, options: Mapping[str, str]) -> str | None:
@@ -182,8 +190,6 @@ def _choice(reply: str, options: Mapping[str, str]) -> str | None:
         mentions = find_mentions(clause, options)
         if mentions:
             return _sole_option(mentions)
-    if _UNSURE.search(text) or is_refusal(text):
-        return None
     return _choice_in_prose(_shortened(text, _MAX_PROSE), options)
 
 
