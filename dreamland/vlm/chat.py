@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from PIL import Image
 
+from dreamland.core.formats import JsonObject
+
 if TYPE_CHECKING:
     from transformers import BatchFeature, ProcessorMixin
 
@@ -34,7 +36,7 @@ class ChatEncoder:
         """The model's own template, up to where its reply starts, or to the end of the turn that holds `reply`."""
         content = [{"type": "image"} for _ in range(image_count)]
         content.append({"type": "text", "text": self._escaped(question)})
-        turns = [{"role": "user", "content": content}]
+        turns: list[JsonObject] = [{"role": "user", "content": content}]
         if reply is None:
             return self._processor.apply_chat_template(turns, add_generation_prompt=True, tokenize=False)
         turns.append({"role": "assistant", "content": [{"type": "text", "text": self._escaped(reply)}]})

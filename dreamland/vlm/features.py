@@ -1,19 +1,22 @@
 """Running a frozen vision tower once for each picture. On a CPU it is most of a question's cost."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 import xxhash
 from cachetools import LRUCache
-from transformers import PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 
 from dreamland.core.outputs import atomic
 
 _MAX_BYTES = 2**30  # of features in memory
 _Features = torch.Tensor | Sequence[torch.Tensor]
+
+
+class _SeeingModel(Protocol):
+    get_image_features: Callable[..., BaseModelOutputWithPooling]
 
 
 def _byte_count(features: _Features) -> int:
@@ -28,7 +31,7 @@ def _cache_key(model_name: str, pixel_values: torch.Tensor) -> str:
     return xxhash.xxh3_128_hexdigest(f"{model_name} {pixels.shape} {pixel_hash}".encode())
 
 
-def cache_image_features(model: PreTrainedModel, model_name: str, folder: Path | None) -> None:
+def cache_image_features(model: _SeeingModel, model_name: str, folder: Path | None) -> None:
     """Replace one model's `get_image_features` with a form that remembers its results.
 
     Args:
@@ -37,7 +40,7 @@ def cache_image_features(model: PreTrainedModel, model_name: str, folder: Path |
         folder: Where features are kept between runs. Without one, they are only in memory.
     """
     compute = model.get_image_features
-    in_memory: LRUCache[str, _Features] = LRUCache(_MAX_BYTES, getsizeof=_byte_count)
+    in_memory: LRUCache = LRUCache(_MAX_BYTES, getsizeof=_byte_count)
 
     def get_image_features(pixel_values: torch.Tensor, *arguments: Any, **options: Any) -> BaseModelOutputWithPooling:
         key = _cache_key(model_name, pixel_values)

@@ -2,9 +2,8 @@
 
 import json
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -145,10 +144,10 @@ def answer(
         ThreadPoolExecutor(threads) as pool,
         tqdm(desc=title, total=len(questions), initial=len(replies), unit="question", mininterval=2) as progress,
     ):
-        # Alone, a model runs in this thread, where Ctrl-C stops it at once.
-        results = (
-            in_order(partial(pool.submit, ask), Future.result, threads, batches) if threads > 1 else map(ask, batches)
-        )
+        if threads == 1:  # in this thread, where Ctrl-C stops a local model at once
+            results: Iterator[dict[str, Reply]] = map(ask, batches)
+        else:
+            results = in_order(lambda batch: pool.submit(ask, batch), Future.result, ahead=threads, items=batches)
         for new_replies in results:
             _append_to_log(log, new_replies)
             replies |= new_replies

@@ -17,6 +17,7 @@ from dreamland.vqa.question_types.draft import MAX_OPTIONS, Draft
 
 _ANY_ANSWER = ""  # the group of the drafts that bring their own distractors, and so need no block
 _Key = TypeVar("_Key", bound=Hashable)
+_Item = TypeVar("_Item")
 
 
 class Selection(NamedTuple):
@@ -117,7 +118,7 @@ class Balancer:
     def _fullness(self, type_name: str) -> float:
         return self._usage[type_name].questions / QUESTION_TYPES[type_name].share
 
-    def _shuffled(self, items: Sequence[_Key]) -> list[_Key]:
+    def _shuffled(self, items: Sequence[_Item]) -> list[_Item]:
         return [items[index] for index in self._rng.permutation(len(items))]
 
     def choose(self, drafts: Mapping[str, Sequence[Iterable[Draft]]], count: int) -> list[Selection]:

@@ -42,7 +42,7 @@ Driver = Callable[[Moment, np.random.Generator], Decision]
 
 
 def _direction(ego: np.ndarray, point: np.ndarray) -> str:
-    turn = geometry.bearing([*xy(ego), ego["heading"]], point)
+    turn = geometry.bearing([*xy(ego), float(ego["heading"])], point)
     if abs(turn) < _AHEAD:
         return "straight ahead"
     if abs(turn) > _BEHIND:

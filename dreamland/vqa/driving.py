@@ -74,7 +74,9 @@ def _drive_episode(env: gym.Env, driver: Driver, scenario: int, seed: int, refer
     decisions: list[Decision] = []
     for step in range(len(reference) - 1):
         if step % hold_steps == 0:
-            moment = Moment(observation["image"], _current_shot(env), start.scene.route, completion=info["route_completion"])
+            moment = Moment(
+                observation["image"], _current_shot(env), start.scene.route, completion=info["route_completion"]
+            )
             decisions.append(driver(moment, rng))
         controls = np.array(ACTIONS[decisions[-1].action or _FALLBACK_ACTION].controls)
         # Only the frames that are looked at are re-rendered.
