@@ -12,6 +12,7 @@ from typing import NamedTuple
 # Chinese, Japanese and Korean put no space between a letter and their own words.
 _CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD_CHARACTER = rf"[^\W{_CJK}]"
+# "(b)", "Option B", a lone "B", or a "b." that starts a line.
 _LETTER = re.compile(
     rf"""
     [(\[](?P<bracketed>[A-Za-z])[)\]]
@@ -31,6 +32,7 @@ _FUNCTION_WORD = re.compile(
     re.IGNORECASE,
 )
 _VERB = re.compile(r"(?!sports|series|goods)[a-z]{2,}[^isu]s")  # such as "fits"; nor does a plural follow "a"
+# "not", "can't be the", "rules out option", and the Chinese for those, just before a mention.
 _DENIAL_BEFORE = re.compile(
     r"(?:(?:\bnot|n't|\bneither|\bnor|\bcannot|\bnever|\brather than|\binstead of|\bunlike"
     r"|\brul(?:e|es|ing) out|\b(?:exclud|eliminat)(?:e|es|ing))"
@@ -38,6 +40,7 @@ _DENIAL_BEFORE = re.compile(
     r"|(?:不是|并非|而非|排除|不应?该?[选選][择擇]?)(?:[选選][项項])?) *$",
     re.IGNORECASE,
 )
+# "is wrong", "is too", ": no", and the Chinese for those, just after one.
 _DENIAL_AFTER = re.compile(
     r"[.)]? *(?:(?:is|would be|seems) (?:also )?(?:wrong|incorrect|false|impossible|unlikely|too|not|out|ruled out)\b"
     r"|isn't|can't|cannot|doesn't|does not|(?:[选選][项項])? *也?是?(?:不对|不正确|不符|太|错|錯|ではな))"

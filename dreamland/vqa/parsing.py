@@ -11,17 +11,20 @@ _MAX_PROSE = 2000  # likewise, where a reply states no verdict
 _MAX_CLAUSE = 400  # characters
 _MAX_VERDICTS = 8  # the last ones are read
 
+# Markup that opens an answer, and so reads as "Answer:".
 _ANSWER_BOX = re.compile(r"<answer>|<\|begin_of_(?:box|solution)\|>|\\boxed|\\fbox", re.IGNORECASE)
+# Such as <|im_end|> and <end_of_turn>, and simple HTML; but not a mark, <3>, or an option in brackets, <far>.
 _SPECIAL_TOKEN = re.compile(
     r"<[|｜][^<>]{1,40}[|｜]>|</\w{1,30}>|<[a-z]{1,20}_\w{1,30}>|<(?:s|bos|eos|pad|b|p|br|em|strong)>|\[/?INST\]"
 )
 # A field of JSON, or of a Python dict. A pattern finds it in a fenced or unfinished object too.
 _FIELD = re.compile(
     r"""["'](?P<key>(?:(?:final|correct|best|selected|chosen)[ _]?)?"""
-    r"""(?:answer|choice|option|letter|action|prediction|result|答案)(?:[ _]?letter)?)["']\s*:\s*\[?\s*"""
+    r"""(?:answer|choice|option|letter|action|prediction|result|答案)(?:[ _]?letter)?)["']\s*:[\s\[]*"""
     r"""(?P<value>(?:"[^"\n]*"|'[^'\n]*'|\w+)(?:\s*,\s*["'][A-Z]["'](?!\s*:))*)""",
     re.IGNORECASE,
 )
+# "The answer is", "I would choose", a heading "Final answer", and their like in other languages.
 _VERDICT_FOLLOWS = re.compile(
     r"\b(?:answer|antwort|réponse|respuesta|resposta|ответ"
     r"|(?:best|correct|right|final|most \w+) (?:option|choice|action|match|fit))\b"
@@ -32,6 +35,7 @@ _VERDICT_FOLLOWS = re.compile(
     r"|(?:答え|正解|回答)(?:は| *:)|정답(?:은| *:)",
     re.IGNORECASE,
 )
+# "... is correct", "... is the best option", and the Chinese for those.
 _VERDICT_PRECEDES = re.compile(
     r" (?:is|seems|would be|must be) (?:(?:the|my) )?(?:(?:correct|right|best|final)(?: (?:answer|option|choice|one))?"
     r"|answer)(?= *(?:[.,;:!\n]|$)| because| since| as\b| here)"
@@ -40,6 +44,7 @@ _VERDICT_PRECEDES = re.compile(
 )
 _CONCLUSION = re.compile(r"\b(?:so|therefore|thus|hence|which (?:means|makes it|leaves))\b|所以|因此", re.IGNORECASE)
 _CORRECTION = re.compile(r"\b(?:wait|on second thoughts?|correction|I mean)\b", re.IGNORECASE)
+# Punctuation, a reason or a new sentence: what follows a choice, and not the subject of a sentence.
 _AFTER_A_CHOICE = re.compile(r" ?(?:$|[^\w <]|because|since|as\b|[A-Z][a-z])")
 _ALTERNATIVE = re.compile(r"\b(?:or|and) $")
 _CLAUSE_END = re.compile(
