@@ -1,0 +1,18 @@
+"""The `command` channel of the driving envs: what to do at the next junction, and how far off that is."""
+
+import numpy as np
+
+from dreamland.core.compiling import shared
+from dreamland.world.lanes import Turn
+
+COMMAND_SIZE = 4  # left, straight and right, of which at most one is 1; and the distance
+COMMAND_RANGE = 100.0  # m, at which the distance reads 1
+
+
+@shared
+def write_command(turn: int, distance: float, out: np.ndarray) -> None:
+    """`distance` is the metres to the junction, and 0 within it. `Turn.NONE` means that the goal comes first."""
+    out[0] = turn == Turn.LEFT
+    out[1] = turn == Turn.STRAIGHT
+    out[2] = turn == Turn.RIGHT
+    out[3] = min(max(distance / COMMAND_RANGE, 0.0), 1.0)

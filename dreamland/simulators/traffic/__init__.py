@@ -1,0 +1,1 @@
+"""Living traffic on a city's `Lanes`, compiled, for many worlds in one call."""
