@@ -1,7 +1,7 @@
 """UrbanWorld: from a map and a sentence to a textured city. Its frame is in metres, with x east, y north and z up."""
 
 from dreamland.cities.city import City, load_city
-from dreamland.cities.importing import import_city
+from dreamland.cities.importing.model import import_city
 from dreamland.cities.layout import Area, Building, Layout, Road
 from dreamland.cities.pipeline import build_city
 from dreamland.cities.sources.download import download_layout

@@ -95,7 +95,7 @@ def _as_json(value: object) -> Any:
 
 def _with_shapes(entries: list[JsonObject], key: str) -> list[JsonObject]:
     """The entries, with the WKT under `key` parsed."""
-    if not entries:
+    if not entries:  # most buildings have no parts, and shapely takes long to find that out
         return []
     shapes = shapely.from_wkt([entry[key] for entry in entries])
     return [entry | {key: shape} for entry, shape in zip(entries, shapes, strict=True)]

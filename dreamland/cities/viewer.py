@@ -18,8 +18,12 @@ from dreamland.renderers.raster.renderer import CpuRenderer
 from dreamland.renderers.raster.shots import Shot
 from dreamland.world.actors import NOBODY
 from dreamland.world.camera import Camera, Mount
+from dreamland.world.layers import to_numpy
 
-_SIZE, _FOV = (576, 1024), math.radians(60)
+_SIZE = (576, 1024)
+_FOV = math.radians(60)
+_MODES = ("sim", "realtime", "layers")
+_FARTHEST = 1e5  # m from the city's centre
 
 
 class Viewer(ThreadingHTTPServer):
@@ -27,26 +31,36 @@ class Viewer(ThreadingHTTPServer):
 
     def __init__(self, city: City, port: int = 0) -> None:
         super().__init__(("127.0.0.1", checks.integer("port", port, 0, 65535)), _Handler)
-        self.city, self.url = city, f"http://127.0.0.1:{self.server_port}/"
-        self._stage, self._renderer, self._lock = lru_cache(2)(city.stage), CpuRenderer(), threading.Lock()
+        self.city = city
+        self.url = f"http://127.0.0.1:{self.server_port}/"
+        self._stage = lru_cache(2)(city.stage)
+        self._renderer = CpuRenderer()
         self._pipeline = Pipeline("realtime", device="cpu")
+        self._drawing = threading.Lock()
 
     def about(self) -> dict[str, object]:
+        """What the page starts from. A pose is x, y, z, yaw and pitch."""
         layout = self.city.layout
-        (x, y, heading), air = views.street_poses(layout, 1)[0], views.aerial_camera(layout, _SIZE, nearness=1.4).pose
+        ((x, y, heading),) = views.street_poses(layout, 1)
+        from_the_air = views.aerial_camera(layout, _SIZE, nearness=1.4).pose
         poses = {
-            "air": [*air[:3, 3], math.pi / 2, math.asin(air[2, 2])],
+            "air": [*from_the_air[:3, 3], math.pi / 2, math.asin(from_the_air[2, 2])],
             "street": [x, y, views.EYE_HEIGHT, heading, 0],
         }
         return {"poses": poses, "credit": layout.attribution, "prompt": (self.city.design or {}).get("prompt", "")}
 
-    def frame(self, query: dict[str, str]) -> bytes:
-        x, y, z, yaw, pitch = (checks.number(k, float(query[k]), -1e5, 1e5) for k in ("x", "y", "z", "yaw", "pitch"))
-        mode = checks.choice("mode", query["mode"], ("sim", "realtime", "layers"))
-        camera = Camera(*Mount((x, y, z), yaw, pitch, fov=_FOV).matrices(_SIZE), _SIZE, 1000 + 10 * abs(z))
-        with self._lock:
+    def picture(self, query: dict[str, str]) -> bytes:
+        """A JPEG, from a query with a pose, a `mode`, and a prompt as `light`."""
+        x, y, z, yaw, pitch = (
+            checks.number(name, float(query[name]), -_FARTHEST, _FARTHEST) for name in ("x", "y", "z", "yaw", "pitch")
+        )
+        mode = checks.choice("mode", query["mode"], _MODES)
+        mount = Mount((x, y, z), yaw, pitch, fov=_FOV)
+        sight = 1000 + 10 * abs(z)  # m
+        camera = Camera(*mount.matrices(_SIZE), _SIZE, sight)
+        with self._drawing:
             layers = self._renderer.draw([Shot(self._stage(query["light"]), NOBODY, camera)])
-            images = self._pipeline(layers, [""], [0]) if mode == "realtime" else layers.image
+            images = to_numpy(self._pipeline(layers, [""], [0])) if mode == "realtime" else layers.image
         return encoded(layers_picture(layers[0]) if mode == "layers" else images[0], "jpeg", quality=88)
 
 
@@ -55,28 +69,26 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send(self, status: int, kind: str, body: bytes) -> None:
         self.send_response(status)
-        for name, value in (
-            ("Content-Type", kind),
-            ("Content-Length", str(len(body))),
-            ("X-Content-Type-Options", "nosniff"),
-            ("Cross-Origin-Resource-Policy", "same-origin"),
-        ):
-            self.send_header(name, value)
+        self.send_header("Content-Type", kind)
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("X-Content-Type-Options", "nosniff")
+        self.send_header("Cross-Origin-Resource-Policy", "same-origin")
         self.end_headers()
         self.wfile.write(body)
 
     def do_GET(self) -> None:
         url = urlsplit(self.path)
+        host_name, _, _ = self.headers.get("Host", "").partition(":")
         try:
             # Another name would be a web page's own, pointed at this machine to read the city.
-            if self.headers.get("Host", "").partition(":")[0] not in ("127.0.0.1", "localhost"):
+            if host_name not in ("127.0.0.1", "localhost"):
                 self._send(403, "text/plain", b"Open the viewer as 127.0.0.1 or localhost.")
             elif url.path == "/":
                 self._send(200, "text/html; charset=utf-8", Path(__file__).with_suffix(".html").read_bytes())
             elif url.path == "/about":
                 self._send(200, "application/json", json.dumps(self.server.about()).encode())
             elif url.path == "/frame":
-                self._send(200, "image/jpeg", self.server.frame(dict(parse_qsl(url.query))))
+                self._send(200, "image/jpeg", self.server.picture(dict(parse_qsl(url.query))))
             else:
                 self._send(404, "text/plain", b"There is no such page.")
         except (KeyError, ValueError) as error:

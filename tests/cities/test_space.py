@@ -1,3 +1,8 @@
+import json
+import pickle
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 import pytest
 import shapely
@@ -5,7 +10,9 @@ from helpers import RENDERER
 from scipy.sparse import csgraph
 
 from dreamland import SemanticClass as Kind
+from dreamland.cities import Building, Layout, build_city, load_city, procedural_layout
 from dreamland.cities.space import FreeSpace, field
+from dreamland.cities.space.navmesh import NavMesh
 from dreamland.cities.space.trips import BANDS, Trips
 from dreamland.renderers.raster.shots import Shot
 from dreamland.world import geometry
@@ -101,3 +108,61 @@ def test_trips_keep_to_their_bands_and_bad_ones_are_explained(city):
     ]:
         with pytest.raises(ValueError, match=message):
             call()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_nearest_point_of_a_mesh_agrees_with_shapely(seed):
+    space, rng = cluttered(seed)
+    room = space.room(0.5)
+    for point in rng.uniform(-150, 240, (15, 2)).tolist() + rng.uniform(0, 90, (40, 2)).tolist():
+        nearest = space.mesh(0.5).nearest(np.array(point))
+        assert np.hypot(*(nearest - point)) == pytest.approx(room.distance(shapely.Point(point)), abs=0.005)
+        assert space.mesh(0.5).locate(nearest) >= 0
+
+
+def test_a_saved_or_pickled_city_gives_the_same_trips_without_working_its_space_out(city, tmp_path, monkeypatch):
+    city.save(tmp_path)
+    expected = [Trips(FreeSpace.of(city)).draw(number, "mixed").path for number in range(3)]
+    monkeypatch.delattr(FreeSpace, "of")
+    monkeypatch.delattr(NavMesh, "of")
+    loaded = load_city(tmp_path)
+    Trips(loaded.free_space).draw(0, "easy")
+    for copy in (loaded, pickle.loads(pickle.dumps(loaded))):
+        for number, path in enumerate(expected):
+            np.testing.assert_array_equal(Trips(copy.free_space).draw(number, "mixed").path, path)
+
+
+def test_a_changed_city_does_not_keep_the_stored_space(city, tmp_path):
+    city.save(tmp_path)
+    loaded = load_city(tmp_path)
+    emptied = replace(loaded, layout=replace(loaded.layout, buildings=()))
+    assert loaded.free_space.clearance(-30, 15) == 0 < emptied.free_space.clearance(-30, 15)
+
+
+def test_a_stored_mesh_that_points_outside_itself_is_refused():
+    space, _ = cluttered(0)
+    arrays = space.arrays([0.5])
+    arrays["space/corners/0.5"][0, 0] = len(arrays["space/points/0.5"])
+    with pytest.raises(ValueError, match="damaged"):
+        FreeSpace.read(space.bounds, arrays)
+
+
+def test_a_city_with_no_room_is_saved_and_says_so_to_a_robot(tmp_path):
+    block = Building(shapely.box(-11, -11, 11, 11), 9, "block")
+    build_city(Layout((-10, -10, 10, 10), (block,))).save(tmp_path)
+    with pytest.raises(ValueError, match="no room"):
+        Trips(load_city(tmp_path).free_space)
+
+
+def test_a_version_1_city_keeps_its_fingerprint_when_it_is_saved_again(tmp_path):
+    samples = Path(__file__).parents[1] / "samples"
+    old = load_city(samples / "city-v1")
+    old.save(tmp_path)
+    new = load_city(tmp_path)
+    (stored,) = json.loads((samples / "nav-episodes-v1.json").read_bytes())["cities"]
+    assert old.fingerprint == new.fingerprint == stored["fingerprint"]
+    np.testing.assert_array_equal(old.free_space.walls, new.free_space.walls)
+
+
+def test_the_default_city_keeps_the_fingerprint_that_episode_sets_hold():
+    assert build_city(procedural_layout(0, 400)).fingerprint == "78ece6397eb2e470"

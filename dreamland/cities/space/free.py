@@ -21,6 +21,14 @@ _ARC_PIECES = 3  # in a quarter turn; a chord then cuts up to 3.5% of the radius
 _MESH_LOCK = threading.Lock()  # so that the threads of a vector env do not each make the same mesh
 
 
+def _merged(outlines: Sequence[Geometry]) -> np.ndarray:
+    """Polygons that do not overlap, without the needless corners that merging leaves along straight walls."""
+    valid = shapely.make_valid(np.array(outlines, object), method="structure", keep_collapsed=False)
+    groups = geometry.polygons(shapely.disjoint_subset_union_all(valid))
+    # Simplifying all as one takes quadratic time. Done one by one, two may come to overlap, so they are merged again.
+    return geometry.polygons(shapely.disjoint_subset_union_all(shapely.simplify(groups, 1e-3)))
+
+
 def _without(box: shapely.Polygon, blocked: np.ndarray) -> Geometry:
     """A box without some polygons that do not overlap."""
     return box - shapely.multipolygons(blocked) if len(blocked) else box
@@ -36,7 +44,7 @@ class FreeSpace:
 
     def __init__(self, bounds: Bounds, blocked: Sequence[Geometry]) -> None:
         self.bounds = bounds
-        self._blocked = geometry.polygons(geometry.merge(list(blocked)).simplify(1e-3))
+        self._blocked = _merged(blocked)
         self._meshes: dict[float, NavMesh] = {}
 
     @classmethod
@@ -86,14 +94,10 @@ class FreeSpace:
         """`(x0, y0, x1, y1, radius)` says if a disc, which starts in the area, slides there without touching."""
         return self._on_the_field(distance_field.is_clear, numbers=5)
 
-    def room(self, radius: float, near: Bounds | None = None) -> Geometry:
-        """Where the centre of a disc can be, with arcs as chords. Given `near`, only the part within that box."""
-        box = shapely.box(*self.bounds).buffer(-radius)
-        blocked = self._blocked
-        if near is not None:
-            box &= shapely.box(*near)
-            blocked = blocked[shapely.intersects(shapely.box(*near).buffer(radius), blocked)]
-        return box - shapely.union_all(shapely.buffer(blocked, radius, quad_segs=_ARC_PIECES))
+    def room(self, radius: float) -> Geometry:
+        """Where the centre of a disc can be, with arcs as chords."""
+        grown = shapely.disjoint_subset_union_all(shapely.buffer(self._blocked, radius, quad_segs=_ARC_PIECES))
+        return shapely.box(*self.bounds).buffer(-radius) - grown
 
     def _mesh_or_none(self, radius: float) -> NavMesh | None:
         with _MESH_LOCK:

@@ -11,12 +11,17 @@ from scipy.sparse import coo_array, csgraph
 from scipy.spatial import KDTree
 
 from dreamland.cities.space import paths
-from dreamland.world import geometry
 
 # No triangle leaves its tile, which keeps the cost linear, the triangles short, and a point's triangle quick to find.
 # Saved cities store their meshes, so the tiles must not change.
 _TILE = 40.0  # m
 _TILE_OFFSET = 0.317  # m from the area's corner to the first tile's: off the round numbers that walls are on
+
+
+def _signed_areas(triangles: np.ndarray) -> np.ndarray:
+    """Of triangles (T, 3) whose corners are complex; positive if they go anticlockwise."""
+    first, second, third = triangles.T
+    return ((second - first).conj() * (third - first)).imag / 2
 
 
 class _Tiles(NamedTuple):
@@ -59,8 +64,12 @@ class NavMesh:
         faces = shapely.get_parts(shapely.polygonize([area.boundary | shapely.MultiLineString(cuts)]))
         shapely.prepare(area)
         faces = faces[shapely.contains(area, shapely.point_on_surface(faces))]
-        triangles = geometry.triangulated(shapely.GeometryCollection(list(faces)))
-        points, corners = np.unique(triangles @ (1, 1j), return_inverse=True)
+        # This is `geometry.triangulated` without a shapely object for each triangle, of which a city has a million.
+        rings = shapely.get_coordinates(shapely.constrained_delaunay_triangles(faces)).reshape(-1, 4, 2)
+        triangles = rings[:, :3] @ (1, 1j)
+        is_clockwise = _signed_areas(triangles) < 0
+        triangles[is_clockwise] = triangles[is_clockwise, ::-1]
+        points, corners = np.unique(triangles, return_inverse=True)
         return cls(np.column_stack([points.real, points.imag]), corners.reshape(-1, 3))
 
     def __getstate__(self) -> dict[str, np.ndarray]:
@@ -90,8 +99,7 @@ class NavMesh:
     @cached_property
     def areas(self) -> np.ndarray:
         """(T,), in m²."""
-        first, second, third = self._graph.points[self.corners.T]
-        return ((second - first).conj() * (third - first)).imag / 2
+        return _signed_areas(self._graph.points[self.corners])
 
     @cached_property
     def parts(self) -> np.ndarray:

@@ -5,7 +5,6 @@ import shapely
 from shapely import Geometry
 
 from dreamland.cities.contents import Asset, Contents
-from dreamland.cities.layout import Bounds
 from dreamland.cities.meshing.buildings import solids
 from dreamland.cities.props import placements
 from dreamland.renderers.scenery.library import model_library
@@ -16,13 +15,10 @@ HEADROOM = 2.0  # m; what starts higher is passed under
 _KNEE = 0.9  # m; a prop's footprint is that of its solid parts below this
 
 
-def plan_of(city: Contents, kinds: tuple[str, ...], near: Bounds | None = None) -> Geometry:
-    """The ground that some kinds of asset cover. Given `near`, only the triangles that reach into that box count."""
+def plan_of(city: Contents, kinds: tuple[str, ...]) -> Geometry:
+    """The ground that some kinds of asset cover."""
     plans = [meshes.corners_of(asset.mesh)[..., :2] for asset in city.assets if asset.kind in kinds]
     corners = np.concatenate([np.empty((0, 3, 2)), *plans])
-    if near is not None:
-        low, high = np.reshape(near, (2, 2))
-        corners = corners[((corners >= low).any(axis=1) & (corners <= high).any(axis=1)).all(axis=1)]
     triangles = shapely.polygons(corners.round(3))
     return geometry.merge(triangles[shapely.area(triangles) > 1e-6])
 

@@ -1,0 +1,1 @@
+"""A user's own glTF or OBJ city, UrbanWorld's included."""
