@@ -10,16 +10,25 @@ from dreamland.cli import bench, city, dataset, demo, doctor, evaluate, nav, ren
 from dreamland.core.errors import SimulatorError
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("dreamland", description="Simulator physics with fast generative re-rendering.")
     parser.add_argument("--version", action="version", version=dreamland.__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for module in (demo, doctor, bench, soak, render, video, dataset, train, evaluate, rl, city, nav, vqa):
         module.add_to(commands)
-    parsed = parser.parse_args(arguments)
+    return parser
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    print(f"dreamland: warning: {message}", file=sys.stderr)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command that `arguments` give, or else the process's own, and return its exit status."""
+    parsed = make_parser().parse_args(arguments)
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: print(f"dreamland: warning: {message}", file=sys.stderr)
+            warnings.showwarning = _show_warning
             return parsed.run(parsed) or 0
     except (ValueError, OSError, ModuleNotFoundError, SimulatorError) as error:
         print(f"dreamland: error: {error}", file=sys.stderr)

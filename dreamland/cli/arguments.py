@@ -5,30 +5,39 @@ import json
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dreamland.datasets.drives import Drives
+    from dreamland.envs.job_options import EnvOptions
+    from dreamland.jobs.pools import Pool
+    from dreamland.renderers.generators import RendererChoice
+    from dreamland.vlm import Vlm
 
 Commands = argparse._SubParsersAction
 Handler = Callable[[argparse.Namespace], int | None]
+_DRAWING_OPTIONS = {"renderer", "editor", "cache", "preserve", "channels", "size", "cameras"}
 _MOST_WORKERS = 16  # by default; each takes about 500 MB
 
 
-def command(
-    commands: Commands, name: str, summary: str, run: Callable[[argparse.Namespace], int | None]
-) -> argparse.ArgumentParser:
+def command(commands: Commands, name: str, summary: str, run: Handler) -> argparse.ArgumentParser:
+    """Add a command, which calls `run` with its parsed arguments, and return its parser."""
     parser = commands.add_parser(name, help=summary, description=summary)
     parser.set_defaults(run=run)
     return parser
 
 
 def group(commands: Commands, name: str, summary: str, metavar: str = "STEP") -> Commands:
+    """Add a command that only has commands of its own, such as `city`, and return those."""
     return commands.add_parser(name, help=summary).add_subparsers(required=True, metavar=metavar)
 
 
 def size(text: str) -> tuple[int, int]:
-    match = re.fullmatch(r"(\d+)[xX×](\d+)", text)
+    """WIDTHxHEIGHT as (height, width)."""
+    match = re.fullmatch(r"(?P<width>\d+)[xX×](?P<height>\d+)", text)
     if not match:
         raise argparse.ArgumentTypeError(f"{text!r} is not WIDTHxHEIGHT, such as 256x144")
-    return int(match[2]), int(match[1])
+    return int(match["height"]), int(match["width"])
 
 
 def positive(text: str) -> int:
@@ -44,7 +53,7 @@ def numbers(text: str) -> list[float]:
         raise argparse.ArgumentTypeError(f"{text!r} is not numbers with commas between them") from None
 
 
-def value(text: str) -> Any:
+def value(text: str) -> object:
     """JSON, Python's True, False and None, or else the text itself."""
     try:
         return json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
@@ -52,15 +61,15 @@ def value(text: str) -> Any:
         return text
 
 
-def stage(text: str) -> Any:
-    """A name or a path, or a JSON object of options."""
+def model(text: str) -> str | dict[str, object]:
+    """A model's name or a path, or a JSON object of options."""
     try:
         return json.loads(text) if text.lstrip().startswith("{") else text
     except json.JSONDecodeError as error:
         raise argparse.ArgumentTypeError(f"{text!r} is not valid JSON: {error}") from error
 
 
-def _option(text: str) -> tuple[str, Any]:
+def _option(text: str) -> tuple[str, object]:
     name, equals, rest = text.partition("=")
     if not equals:
         raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE")
@@ -72,7 +81,7 @@ def add_device(parser: argparse.ArgumentParser) -> None:
 
 
 def add_editor(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--editor", type=stage, help="the output of `dreamland train editor`, or JSON options")
+    parser.add_argument("--editor", type=model, help="the output of `dreamland train editor`, or JSON options")
 
 
 def allow_negatives(parser: argparse.ArgumentParser) -> None:
@@ -86,7 +95,8 @@ def add_vlm(parser: argparse.ArgumentParser, default: str = "SmolVLM") -> None:
     parser.add_argument("--adapter", type=Path, help="a LoRA for the VLM")
 
 
-def vlm(parsed: argparse.Namespace) -> Any:
+def vlm(parsed: argparse.Namespace) -> "Vlm":
+    """The model that `add_vlm` asks for."""
     from dreamland.renderers.devices import resolve_device
     from dreamland.vlm import load_vlm
 
@@ -94,24 +104,26 @@ def vlm(parsed: argparse.Namespace) -> Any:
 
 
 def add_pool(parser: argparse.ArgumentParser, workers: int | None = 1) -> None:
+    """Add --workers and --ray. With None for `workers`, the default is one for each core."""
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--workers", type=positive, help=f"processes here (default: {workers or 'one for each core'})")
     where.add_argument("--ray", metavar="ADDRESS", help="run on this Ray cluster: HOST:PORT, or auto")
     parser.set_defaults(default_workers=workers)
 
 
-def pool(parsed: argparse.Namespace, *renderers: Any, large: bool = False) -> Any:
+def pool(parsed: argparse.Namespace, *renderers: "RendererChoice", large: bool = False) -> "Pool":
     """The pool that `add_pool` asks for, to draw with `renderers`, or with some other `large` model."""
     from dreamland.jobs.pools import local_pool
     from dreamland.renderers.devices import cpu_count, resolve_device
     from dreamland.renderers.generators import names_large_model
 
+    large = large or any(map(names_large_model, renderers))
     if parsed.ray is not None:
         from dreamland.jobs.cluster import RayPool
 
-        return RayPool(parsed.ray)
-    large = large or resolve_device(parsed.device) != "cpu" or any(map(names_large_model, renderers))
-    return local_pool(parsed.workers or parsed.default_workers or min(cpu_count(), _MOST_WORKERS), large)
+        return RayPool(parsed.ray, parsed.device, large)
+    workers = parsed.workers or parsed.default_workers or min(cpu_count(), _MOST_WORKERS)
+    return local_pool(workers, large=large or resolve_device(parsed.device) != "cpu")
 
 
 def add_cameras(parser: argparse.ArgumentParser) -> None:
@@ -124,7 +136,7 @@ def add_drawing(
     parser: argparse.ArgumentParser, default_size: tuple[int, int] | None, note: str = "realtime by default"
 ) -> None:
     choices = "realtime, sim, flux, sdxl, sd3, sd15, a trainer's output, or JSON options"
-    parser.add_argument("--renderer", type=stage, help=f"{choices}; {note}")
+    parser.add_argument("--renderer", type=model, help=f"{choices}; {note}")
     parser.add_argument("--prompt", help='time, weather and place, such as "rainy night in Tokyo"')
     parser.add_argument("--size", type=size, default=default_size, metavar="WxH", help="of a frame, in pixels")
     add_device(parser)
@@ -145,9 +157,12 @@ def add_env(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_drives(parser: argparse.ArgumentParser, count: int | None, steps: int = 200) -> None:
-    if count:
-        parser.add_argument("--episodes", type=positive, default=count, help=f"at most this many (default: {count})")
+def add_drives(parser: argparse.ArgumentParser, episodes: int | None, steps: int = 200) -> None:
+    """Add the arguments that choose episodes, with these defaults. With None for `episodes`, leave --episodes out."""
+    if episodes is not None:
+        parser.add_argument(
+            "--episodes", type=positive, default=episodes, help=f"at most this many (default: {episodes})"
+        )
     parser.add_argument("--steps", type=positive, default=steps, help=f"at most this many in each (default: {steps})")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--env", default="DreamlandDrive-v0")
@@ -157,26 +172,31 @@ def add_drives(parser: argparse.ArgumentParser, count: int | None, steps: int = 
     add_env(parser)
 
 
-def driving_options(parsed: argparse.Namespace) -> dict[str, Any]:
-    options = given(parsed, "prompt", "scenarios") | dict(parsed.option)
-    if taken := {"renderer", "editor", "cache", "preserve", "channels", "size", "cameras"} & set(options):
-        raise ValueError(f"Here -o sets only how the env is driven, so it cannot set {', '.join(sorted(taken))}.")
-    return options
-
-
-def drives(parsed: argparse.Namespace, unseen: bool = False) -> Any:
-    """The episodes that `add_drives` asks for. If `unseen`, procedural maps are by default the test split's."""
-    from dreamland.datasets.drives import Drives
-
-    options = driving_options(parsed)
-    if unseen and not parsed.files and not {"scenarios", "start_seed"} & set(options):
-        options.setdefault("split", "test")
-    return Drives(parsed.episodes, options, parsed.env, parsed.steps, parsed.seed, parsed.files)
-
-
 def given(parsed: argparse.Namespace, *names: str) -> dict[str, Any]:
+    """Those of the named arguments that are not None, as keywords."""
     return {name: getattr(parsed, name) for name in names if getattr(parsed, name) is not None}
 
 
-def env_options(parsed: argparse.Namespace) -> dict[str, Any]:
+def env_options(parsed: argparse.Namespace) -> "EnvOptions":
+    """What `add_drawing` and `add_env` ask of `gym.make`."""
     return given(parsed, "renderer", "prompt", "size", "device", "scenarios") | dict(parsed.option)
+
+
+def driving_options(parsed: argparse.Namespace) -> "EnvOptions":
+    """What `add_drives` asks of `gym.make`, for a command that draws the episodes itself."""
+    options = given(parsed, "prompt", "scenarios") | dict(parsed.option)
+    for_drawing = sorted(_DRAWING_OPTIONS & set(options))
+    if for_drawing:
+        raise ValueError(f"Here -o sets only how the env is driven, so it cannot set {', '.join(for_drawing)}.")
+    return options
+
+
+def drives(parsed: argparse.Namespace, unseen: bool = False) -> "Drives":
+    """The episodes that `add_drives` asks for. If `unseen`, procedural maps are by default the test split's."""
+    from dreamland.datasets.drives import Drives
+    from dreamland.envs.job_options import with_default_split
+
+    options = driving_options(parsed)
+    if unseen and not parsed.files:
+        options = with_default_split(options, "test")
+    return Drives(parsed.episodes, options, env=parsed.env, steps=parsed.steps, seed=parsed.seed, files=parsed.files)

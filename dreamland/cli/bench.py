@@ -1,6 +1,7 @@
 """`dreamland bench`."""
 
 import argparse
+import json
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -20,14 +21,30 @@ def add_to(commands: arguments.Commands) -> None:
 
 
 def run(parsed: argparse.Namespace) -> None:
-    import json
-
-    from dreamland.bench import cities, drawing, navigation, results, stepping
+    from dreamland.core.folders import output_file
     from dreamland.core.outputs import write_json
+
+    if parsed.json is None:
+        print(json.dumps(_measure(parsed)))
+        return
+    with output_file(parsed.json, _is_report) as scratch:
+        write_json(scratch, _measure(parsed))
+
+
+def _is_report(path: Path) -> bool:
+    from dreamland.core.unrecorded import json_object
+
+    return set(json_object(path)) == {"hardware", "quick", "results", "skipped"}
+
+
+def _measure(parsed: argparse.Namespace) -> dict[str, object]:
+    """Measure each part, print the table, and return the report."""
+    from dreamland.bench import cities, drawing, navigation, results, stepping
     from dreamland.renderers.devices import resolve_device
     from dreamland.world import Episode
 
-    device, quick = resolve_device(parsed.device), parsed.quick
+    device = resolve_device(parsed.device)
+    quick = parsed.quick
     episodes = [Episode.load(parsed.episode)] if parsed.episode else drawing.streets()
     parts = {
         "env": stepping.single_env(1 if quick else 12),
@@ -47,9 +64,5 @@ def run(parsed: argparse.Namespace) -> None:
             skipped[name] = str(error)
             print(f"Skipped {name}: {error}", file=sys.stderr)
     rows = [{**asdict(result), "met": result.met} for result in measured]
-    report = {"hardware": results.hardware(device), "quick": quick, "results": rows, "skipped": skipped}
     print(results.table(measured))
-    if parsed.json:
-        write_json(parsed.json, report)
-    else:
-        print(json.dumps(report))
+    return {"hardware": results.hardware(device), "quick": quick, "results": rows, "skipped": skipped}

@@ -4,6 +4,7 @@ import argparse
 from contextlib import closing
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from dreamland.cli import arguments
 from dreamland.core import checks
@@ -23,27 +24,41 @@ def add_to(commands: arguments.Commands) -> None:
     parser.add_argument("--probe", type=Path, help="labelled photos; a DINOv2 probe fitted to them replaces both")
     arguments.add_editor(parser)
     arguments.add_drawing(parser, (288, 512), "adds a `render` column")
-    arguments.add_drives(parser, 100)
+    arguments.add_drives(parser, episodes=100)
     arguments.add_pool(parser)
+
+
+def _reader_options(parsed: argparse.Namespace) -> dict[str, Any]:
+    """`collect`'s keywords for what reads the real frames."""
+    from dreamland.core.digests import model_files
+    from dreamland.datasets.photos import find_labels, find_photos
+    from dreamland.evaluation import judges
+
+    models = arguments.given(parsed, "segmenter", "depth")
+    probe = parsed.probe
+    if (probe and models) or ((probe or models) and not parsed.real):
+        raise ValueError("To read the frames of --real, give either --probe, or --segmenter and --depth.")
+    if probe:
+        photos = find_photos(probe)
+        return {
+            "reader": lambda device: judges.DinoProbe(judges.Dino(device), probe),
+            "reader_files": {"probe's photos": [*photos, *filter(None, map(find_labels, photos))]},
+        }
+    if parsed.real:
+        return {"reader": partial(judges.PaperReader, **models), "reader_files": {"readers": model_files(models)}}
+    return {}
 
 
 def run(parsed: argparse.Namespace) -> None:
     checks.require("torch", "train")
     from dreamland.datasets.collect import Sampling, collect
-    from dreamland.evaluation import judges
 
-    models = arguments.given(parsed, "segmenter", "depth")
-    if (parsed.probe and models) or ((parsed.probe or models) and not parsed.real):
-        raise ValueError("To read the frames of --real, give either --probe, or --segmenter and --depth.")
-    options = {"renderer": parsed.renderer or "sim", **arguments.given(parsed, "real", "editor", "device")}
-    if probe := parsed.probe:
-        options["reader"] = lambda device: judges.DinoProbe(judges.Dino(device), probe)
-    elif parsed.real:
-        options["reader"] = partial(judges.PaperReader, **models)
+    renderer = parsed.renderer or "sim"
+    options = arguments.given(parsed, "real", "editor", "device") | _reader_options(parsed)
     sampling = Sampling(**arguments.given(parsed, "size", "cameras", "hz", "visible"))
     with (
         closing(arguments.drives(parsed)) as drives,
-        closing(arguments.pool(parsed, options["renderer"], large=bool(parsed.real or parsed.editor))) as pool,
+        closing(arguments.pool(parsed, renderer, large=bool(parsed.real or parsed.editor))) as pool,
     ):
-        counts = collect(drives, parsed.out, sampling, pool, **options)
+        counts = collect(drives, parsed.out, sampling, pool, renderer=renderer, **options)
     print(f"{parsed.out} holds {counts['train']} training and {counts['validation']} validation episodes.")

@@ -6,11 +6,16 @@ from pathlib import Path
 
 from dreamland.cli import arguments
 
-_SCENARIO, _TRAFFIC = 4, 0.2
+_MAP = 4
+_TRAFFIC_DENSITY = 0.2
+_EPISODE = "episode.npz"
+_DRAWING = ("size", "renderer", "editor", "device", "cameras")  # the env's options that the pictures follow
 
 
 def add_to(commands: arguments.Commands) -> None:
-    parser = arguments.command(commands, "demo", "Drive once, and write a video and a still of each stage.", run)
+    parser = arguments.command(
+        commands, "demo", "Drive once, and write a video and a still of each step of drawing.", run
+    )
     parser.add_argument("--out", type=Path, default=Path("demo"), help="folder (default: demo)")
     parser.add_argument(
         "--scenario", type=arguments.value, help="a map's number, or a recorded drive's number or file name"
@@ -21,7 +26,29 @@ def add_to(commands: arguments.Commands) -> None:
     arguments.add_env(parser)
 
 
+def _unrecorded(folder: Path) -> list[Path]:
+    from dreamland.core.unrecorded import is_our_video
+    from dreamland.renderers.export import DEMO_STILL, DEMO_VIDEO
+
+    if not is_our_video(folder / DEMO_VIDEO):  # it is written first
+        return []
+    return [folder / name for name in (DEMO_VIDEO, DEMO_STILL, _EPISODE) if (folder / name).is_file()]
+
+
 def run(parsed: argparse.Namespace) -> None:
+    from dreamland.core.folders import OutputFolder
+    from dreamland.renderers.export import DEMO_STILL, DEMO_VIDEO
+
+    with (
+        OutputFolder(parsed.out, "demo", [DEMO_VIDEO, DEMO_STILL, _EPISODE]) as folder,
+        folder.replacing(_unrecorded) as staging,
+    ):
+        print("The first run compiles the renderer, which takes about half a minute.")
+        _drive_and_draw(parsed, staging)
+    print(f"Wrote {DEMO_VIDEO}, {DEMO_STILL} and {_EPISODE} in {parsed.out}")
+
+
+def _drive_and_draw(parsed: argparse.Namespace, out: Path) -> None:
     import gymnasium as gym
     from tqdm import trange
 
@@ -29,25 +56,24 @@ def run(parsed: argparse.Namespace) -> None:
     from dreamland.renderers.export import write_comparison
     from dreamland.renderers.scenery.prompts import PromptWarning
 
-    options = arguments.env_options(parsed)
-    scenario, defaults = (0, {}) if "scenarios" in options else (_SCENARIO, {"traffic_density": _TRAFFIC})
-    parsed.out.mkdir(parents=True, exist_ok=True)
-    print("The first run compiles the renderer, which takes about half a minute.")
-    options = {**defaults, **options, "channels": ()}
+    options = arguments.env_options(parsed) | {"channels": ()}
+    is_recorded = "scenarios" in options
+    if not is_recorded:
+        options.setdefault("traffic_density", _TRAFFIC_DENSITY)
+    scenario = parsed.scenario
+    if scenario is None:
+        scenario = 0 if is_recorded else _MAP
+    drawing = {key: options[key] for key in _DRAWING if key in options}
     with gym.make("DreamlandDrive-v0", **options) as env:
-        stages = env.get_wrapper_attr("pipeline")
-        if stages.reads_prompts:  # a large model is loaded once
-            options |= {"renderer": stages.generator or "sim", "editor": stages.editor}
-        env.reset(seed=parsed.seed, options={"scenario": scenario if parsed.scenario is None else parsed.scenario})
+        pipeline = env.get_wrapper_attr("pipeline")
+        if pipeline.reads_prompts:  # a large model is loaded once
+            drawing |= {"renderer": pipeline.generator or "sim", "editor": pipeline.editor}
+        env.reset(seed=parsed.seed, options={"scenario": scenario})
         for _ in trange(parsed.steps, desc="Driving", unit="step"):
-            if any(env.step(expert_action(env))[2:4]):
+            _, _, terminated, truncated, _ = env.step(expert_action(env))
+            if terminated or truncated:
                 break
         episode = env.get_wrapper_attr("episode")
     warnings.simplefilter("ignore", PromptWarning)  # the env has reported them
-    write_comparison(
-        episode,
-        parsed.out,
-        **{key: options[key] for key in ("size", "renderer", "editor", "device", "cameras") if key in options},
-    )
-    episode.save(parsed.out / "episode.npz")
-    print(f"Wrote demo.mp4, demo.png and episode.npz in {parsed.out}")
+    write_comparison(episode, out, **drawing)
+    episode.save(out / _EPISODE)

@@ -24,6 +24,8 @@ def run(parsed: argparse.Namespace) -> None:
     from dreamland.renderers.export import render_episode
 
     options = arguments.given(parsed, "renderer", "editor", "prompt", "background", "cache", "device")
-    with closing(arguments.pool(parsed, parsed.renderer, large=bool(parsed.editor))) as pool:
-        video = render_episode(parsed.episode, parsed.out, parsed.size, parsed.cameras, parsed.layers, pool, **options)
+    with closing(arguments.pool(parsed, parsed.renderer or "realtime", large=bool(parsed.editor))) as pool:
+        video = render_episode(
+            parsed.episode, parsed.out, parsed.size, parsed.cameras, with_layers=parsed.layers, pool=pool, **options
+        )
     print("Wrote", video)

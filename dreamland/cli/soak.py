@@ -1,6 +1,7 @@
 """`dreamland soak`."""
 
 import argparse
+from contextlib import nullcontext
 from pathlib import Path
 
 from dreamland.cli import arguments
@@ -17,17 +18,26 @@ def add_to(commands: arguments.Commands) -> None:
     arguments.add_device(parser)
 
 
+def _is_report(path: Path) -> bool:
+    from dreamland.core.unrecorded import json_object
+
+    return set(json_object(path)) == {"runs", "cycles", "left", "skipped", "passed"}
+
+
 def run(parsed: argparse.Namespace) -> int:
     from dreamland.bench import soak
+    from dreamland.core.folders import output_file
     from dreamland.core.outputs import write_json
 
-    only = parsed.only and [checks.choice("env", name, soak.ENVS) for name in parsed.only]
-    report = soak.soak(parsed.steps, parsed.resets, parsed.cycles, parsed.device, only)
-    if parsed.json:
-        write_json(parsed.json, report)
+    for name in parsed.only or []:
+        checks.choice("env", name, soak.ENVS)
+    with output_file(parsed.json, _is_report) if parsed.json else nullcontext() as scratch:
+        report = soak.soak(parsed.steps, parsed.resets, parsed.cycles, parsed.device, parsed.only)
+        if scratch:
+            write_json(scratch, report)
     print(soak.table(report))
     print(f"Left by {parsed.cycles} cycles:", ", ".join(f"{count} {what}" for what, count in report["left"].items()))
     for name, reason in report["skipped"].items():
         print(f"Skipped {name}: {reason}")
     print("Passed." if report["passed"] else "FAILED.")
-    return int(not report["passed"])
+    return 0 if report["passed"] else 1

@@ -25,4 +25,5 @@ def run(parsed: argparse.Namespace) -> None:
     from dreamland.renderers.export import render_clip
 
     options = arguments.given(parsed, "prompt", "device", "model", "controlnet", "control", "steps")
-    print("Wrote", render_clip(parsed.episode, parsed.out, parsed.size, parsed.start, parsed.frames, **options))
+    video = render_clip(parsed.episode, parsed.out, parsed.size, start=parsed.start, count=parsed.frames, **options)
+    print("Wrote", video)

@@ -76,7 +76,7 @@ def _add_scored_model(parser: argparse.ArgumentParser) -> None:
 def _add_generate(steps: arguments.Commands) -> None:
     parser = _add_step(steps, "generate", "Write questions with exact answers, and their pictures.", run_generate)
     _add_source(parser)
-    parser.add_argument("--renderer", type=arguments.stage, nargs="+", help="they take turns (default: realtime)")
+    parser.add_argument("--renderer", type=arguments.model, nargs="+", help="they take turns (default: realtime)")
     parser.add_argument("--test", type=float, help="the share of the questions that is for testing (default: 0.2)")
     parser.add_argument("--types", nargs="+", help="(default: all 30)")
     parser.add_argument("--per-picture", type=arguments.positive, help="questions, on average (default: 8)")
@@ -118,7 +118,7 @@ def _add_study(steps: arguments.Commands) -> None:
     parser = _add_step(steps, "study", "Compare tuning on simulated and on re-rendered frames.", run_study)
     _add_source(parser)
     _add_recipe(parser)
-    parser.add_argument("--renderer", type=arguments.stage, help="(default: realtime)")
+    parser.add_argument("--renderer", type=arguments.model, help="(default: realtime)")
     parser.add_argument("--test", type=arguments.positive, help="questions in each look (default: 500)")
     parser.add_argument("--real", type=arguments.positive, help="questions about --photos (default: 160)")
 

@@ -15,6 +15,7 @@ import filelock
 from tqdm import tqdm
 
 from dreamland.core.digests import input_digest
+from dreamland.core.errors import InTheWayError
 from dreamland.core.formats import JsonObject
 from dreamland.core.outputs import OWNERS, PathLike, write_json
 from dreamland.core.record import GROWING, Record, stamp_of
@@ -284,14 +285,14 @@ class OutputFolder:
         if not self._is_replaceable(path):
             raise self._in_the_way(path)
 
-    def _in_the_way(self, path: Path) -> ValueError:
+    def _in_the_way(self, path: Path) -> InTheWayError:
         if self._is_input(path):
-            return ValueError(f"That would replace the input {path}. Choose a new --out.")
+            return InTheWayError(f"That would replace the input {path}. Choose a new --out.", path)
         if self._name(path) in self._record.stamps:
             fault = f"has been edited or damaged since `dreamland {self._command}` wrote it"
         else:
             fault = f"is in the way, and `dreamland {self._command}` did not write it"
-        return ValueError(f"{path} {fault}. Move or delete it, or choose a new --out.")
+        return InTheWayError(f"{path} {fault}. Move or delete it, or choose a new --out.", path)
 
 
 def _differing(first: JsonObject, second: JsonObject) -> list[str]:
@@ -321,7 +322,7 @@ def output_file(path: Path, is_ours: Callable[[Path], bool] | None = None) -> It
 
     def require_replaceable() -> None:
         if os.path.lexists(path) and not (path.is_file() and (not path.stat().st_size or (is_ours and is_ours(path)))):
-            raise ValueError(f"{path} is in the way. Move or delete it, or choose another name.")
+            raise InTheWayError(f"{path} is in the way. Move or delete it, or name a new file.", path)
 
     require_replaceable()
     scratch = path.with_name(f".{path.name}{PRIVATE}{path.suffix}")

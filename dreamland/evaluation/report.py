@@ -1,49 +1,77 @@
 """An evaluation as a table, a JSON file and a page. One report has one set of judges."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from dreamland.core.folders import OutputFolder
+from dreamland.core.formats import JsonObject
 from dreamland.core.outputs import write_json
+from dreamland.core.unrecorded import json_object
 from dreamland.jobs.pages import Gallery, Table, write_page
 
+SCORES = "evaluation.json"
+PAGE = "evaluation.html"
 CAUTION = "These figures cannot be compared with any from other judges, photos or sizes."
-_HEADINGS = "Renderer|KID ↓|FID ↓|si-RMSE ↓|mIoU ↑|Road IoU|Vehicle IoU|Flicker ↓|Still ↓|Lights ↑|Colours ↑"
 
 
-def table(report: dict[str, Any]) -> Table:
-    def share(rate: dict[str, Any] | None) -> str:
-        return f"{rate['mean']:.1%} of {rate['count']}" if rate else "-"
-
-    rows = [
-        [
-            name,
-            f"{result['kid']:.4g} ± {result['kid_error']:.2g}",
-            f"{result['fid']:.4g}",
-            *(f"{result[key]:.3f}" for key in ("si_rmse", "miou")),
-            *(f"{result['iou'][key]:.3f}" if key in result["iou"] else "-" for key in ("road", "vehicle")),
-            *(f"{result[key]:.2f}" for key in ("flicker", "still_flicker")),
-            share(result["lights"]),
-            share(result["colours"]),
-        ]
-        for name, result in report["results"].items()
-    ]
-    return Table(_HEADINGS.split("|"), rows)
+def _unrecorded(folder: Path) -> list[Path]:
+    if json_object(folder / SCORES).get("format") not in ("dreamland-evaluation", "dreamland-city-evaluation"):
+        return []
+    return [path for path in (folder / SCORES, folder / PAGE) if path.is_file()]
 
 
-def judges(report: dict[str, Any]) -> str:
-    return "KID and FID: {features}. Depth and classes: {depth_and_classes}.".format(**report["judges"])
+@contextmanager
+def replacing_report(out: Path) -> Iterator[Path]:
+    """Hold the folder `out`, and yield an empty one whose files replace its report when the block ends."""
+    with OutputFolder(out, "evaluate", [SCORES, PAGE]) as folder, folder.replacing(_unrecorded) as staging:
+        yield staging
 
 
-def write_report(out: Path, report: dict[str, Any], pictures: Mapping[str, list[np.ndarray]]) -> None:
-    write_json(out / "evaluation.json", report)
+def _share(rate: JsonObject | None) -> str:
+    return f"{rate['mean']:.1%} of {rate['count']}" if rate else "-"
+
+
+def _cells(name: str, result: JsonObject) -> dict[str, str]:
+    """One renderer's row, by heading."""
+    iou = {group: f"{value:.3f}" for group, value in result["iou"].items()}
+    return {
+        "Renderer": name,
+        "KID ↓": f"{result['kid']:.4g} ± {result['kid_error']:.2g}",
+        "FID ↓": f"{result['fid']:.4g}",
+        "si-RMSE ↓": f"{result['si_rmse']:.3f}",
+        "mIoU ↑": f"{result['miou']:.3f}",
+        "Road IoU": iou.get("road", "-"),
+        "Vehicle IoU": iou.get("vehicle", "-"),
+        "Flicker ↓": f"{result['flicker']:.2f}",
+        "Still ↓": f"{result['still_flicker']:.2f}",
+        "Lights ↑": _share(result["lights"]),
+        "Colours ↑": _share(result["colours"]),
+    }
+
+
+def table(report: JsonObject) -> Table:
+    """A row for each renderer in what `scoring.evaluate` returned."""
+    return Table.of([_cells(name, result) for name, result in report["results"].items()])
+
+
+def judges(report: JsonObject) -> str:
+    """A sentence that names the report's judges."""
+    names = report["judges"]
+    return f"KID and FID: {names['features']}. Depth and classes: {names['depth_and_classes']}."
+
+
+def write_report(out: Path, report: JsonObject, pictures: Mapping[str, list[np.ndarray]]) -> None:
+    """Write the JSON and the page into the folder `out`. `pictures` are uint8 RGB, by renderer."""
+    height, width = report["size"]
+    write_json(out / SCORES, report)
     write_page(
-        out / "evaluation.html",
+        out / PAGE,
         "Realism and fidelity",
         f"{judges(report)} {CAUTION}",
-        f"{len(report['scenarios'])} episodes at {report['size'][1]}×{report['size'][0]}, against {report['photos']} "
+        f"{len(report['scenarios'])} episodes at {width}×{height}, against {report['photos']} "
         "held-out photos. KID has its standard error over episodes. si-RMSE and IoU are for the preserved region. "
         "Flicker is the mean change, out of 255, after warping by the known depth and motion.",
         table(report),

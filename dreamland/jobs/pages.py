@@ -17,14 +17,35 @@ h2 { font-size: 1em; margin: 1em 0 .2em } .row { display: flex; gap: 4px } .row 
 figure p { margin: .2em 0 }"""
 
 
+def data_url(picture: np.ndarray, kind: str = "png") -> str:
+    """A uint8 RGB picture as a URL that holds it, in "png" or "jpeg"."""
+    content = base64.b64encode(encoded(picture, kind, quality=90)).decode()
+    return f"data:image/{kind};base64,{content}"
+
+
+def _image(picture: np.ndarray, title: str, kind: str = "png") -> str:
+    return f'<img alt="{escape(title)}" src="{data_url(picture, kind)}">'
+
+
+def _elements(tag: str, texts: Sequence[str]) -> str:
+    return "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts)
+
+
 class Table(NamedTuple):
+    """Text in columns, for a page or, through `str`, a terminal."""
+
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
 
+    @classmethod
+    def of(cls, rows: Sequence[Mapping[str, str]]) -> "Table":
+        """A table from one or more rows, each with its cells by heading."""
+        return cls(list(rows[0]), [list(row.values()) for row in rows])
+
     def html(self) -> str:
-        lines = [("th", self.headings), *(("td", row) for row in self.rows)]
-        cells = ("".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) for tag, row in lines)
-        return f"<table><tr>{'</tr><tr>'.join(cells)}</tr></table>"
+        head = f"<tr>{_elements('th', self.headings)}</tr>"
+        body = "".join(f"<tr>{_elements('td', row)}</tr>" for row in self.rows)
+        return f"<table>{head}{body}</table>"
 
     def __str__(self) -> str:
         lines = [self.headings, *self.rows]
@@ -33,36 +54,33 @@ class Table(NamedTuple):
 
 
 class Gallery(NamedTuple):
+    """Rows of pictures, each under a title."""
+
     rows: Mapping[str, Sequence[np.ndarray]]  # RGB pictures, by their title
 
     def html(self) -> str:
-        return "".join(
-            f'<h2>{escape(title)}</h2><div class="row">{"".join(_image(picture, title) for picture in pictures)}</div>'
-            for title, pictures in self.rows.items()
-        )
+        sections = []
+        for title, pictures in self.rows.items():
+            images = "".join(_image(picture, title) for picture in pictures)
+            sections.append(f'<h2>{escape(title)}</h2><div class="row">{images}</div>')
+        return "".join(sections)
 
 
 class Cards(NamedTuple):
-    cards: Sequence[tuple[np.ndarray, Sequence[str]]]  # an RGB picture, and the paragraphs below it
+    """Pictures with text below them."""
+
+    cards: Sequence[tuple[np.ndarray, Sequence[str]]]  # an RGB picture, and its paragraphs; the first is its title
 
     def html(self) -> str:
-        figures = (
-            f"<figure>{_image(picture, lines[0], 'jpeg')}{''.join(f'<p>{escape(line)}</p>' for line in lines)}</figure>"
-            for picture, lines in self.cards
+        figures = "".join(
+            f"<figure>{_image(picture, paragraphs[0], 'jpeg')}{_elements('p', paragraphs)}</figure>"
+            for picture, paragraphs in self.cards
         )
-        return f'<div class="cards">{"".join(figures)}</div>'
-
-
-def data_url(picture: np.ndarray, kind: str = "png") -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(encoded(picture, kind, quality=90)).decode()}"
-
-
-def _image(picture: np.ndarray, title: str, kind: str = "png") -> str:
-    return f'<img alt="{escape(title)}" src="{data_url(picture, kind)}">'
+        return f'<div class="cards">{figures}</div>'
 
 
 def write_page(path: PathLike, title: str, *blocks: str | Table | Gallery | Cards) -> None:
-    """A string is a paragraph."""
+    """Write a page of `blocks`, from top to bottom. A string is a paragraph."""
     body = "\n".join(f"<p>{escape(block)}</p>" if isinstance(block, str) else block.html() for block in blocks)
     head = f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{escape(title)}</title><style>{_STYLE}</style>'
     with atomic(path) as scratch:
