@@ -4,22 +4,30 @@ import argparse
 import sys
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from dreamland.cli import arguments
 
+if TYPE_CHECKING:
+    from dreamland.agents.planning.episodes import EpisodeSet
+    from dreamland.simulators.robot.arena import Arena
+
+_ALL = 10**9  # episodes to film
+
 
 def add_to(commands: arguments.Commands) -> None:
-    steps = commands.add_parser("nav", help="Benchmark path planners.").add_subparsers(required=True, metavar="STEP")
+    steps = arguments.group(commands, "nav", "Benchmark path planners.")
     parser = arguments.command(
         steps, "bench", "Plan trips through cities, and drive them. Run it again to resume.", run
     )
     arguments.allow_negatives(parser)
     parser.add_argument("--out", type=Path, required=True, help="folder")
-    many: dict[str, Any] = {"nargs": "+", "action": "extend"}
-    parser.add_argument("--city", **many, help="folders, or seeds of made-up cities (default: 0)")
+    parser.add_argument("--city", nargs="+", action="extend", help="folders, or seeds of made-up cities (default: 0)")
     parser.add_argument(
-        "--planner", **many, help="rrt (the default), rrtconnect, rrtstar, informedrrtstar, bitstar, or MODULE:CLASS"
+        "--planner",
+        nargs="+",
+        action="extend",
+        help="rrt (the default), rrtconnect, rrtstar, informedrrtstar, bitstar, or MODULE:CLASS",
     )
     trips = parser.add_argument_group("trips")
     trips.add_argument("--episodes", type=arguments.positive, help="in each city (default: 100)")
@@ -42,7 +50,7 @@ def add_to(commands: arguments.Commands) -> None:
         "--record",
         type=arguments.positive,
         nargs="?",
-        const=10**9,
+        const=_ALL,
         metavar="N",
         help="film all drives, or each city's first N",
     )
@@ -50,22 +58,30 @@ def add_to(commands: arguments.Commands) -> None:
     arguments.add_pool(parser)
 
 
-def _trips(parsed: argparse.Namespace, arenas: dict[str, Any]) -> Any:
+def _trips(parsed: argparse.Namespace, arenas: "dict[str, Arena]") -> "EpisodeSet":
     from dreamland.agents.planning import episodes
 
     given = set(arguments.given(parsed, "episodes", "difficulty", "episode_set", "start", "goal"))
     if given == {"start", "goal"}:
         return {name: [arena.trips.between(parsed.start, parsed.goal)] for name, arena in arenas.items()}
     if given - {"episodes"} == {"episode_set"}:
-        return {name: own[: parsed.episodes] for name, own in episodes.read_set(parsed.episode_set, arenas).items()}
+        stored = episodes.read_set(parsed.episode_set, arenas)
+        return {name: trips[: parsed.episodes] for name, trips in stored.items()}
     if given <= {"episodes", "difficulty"}:
         return episodes.draw_set(arenas, parsed.episodes or 100, parsed.difficulty or "mixed")
     raise ValueError("Choose trips in one way: --episodes and --difficulty, --episode-set, or --start and --goal.")
 
 
-def run(parsed: argparse.Namespace) -> None:
-    from dreamland.agents.planning import Budget, benchmark, report
+def _arena(name: str) -> "Arena":
+    """The city in a folder or, for a number that names no folder, the made-up city of that seed."""
     from dreamland.simulators.robot.arena import arena_of
+
+    is_seed = name.isdecimal() and not Path(name).exists()
+    return arena_of(int(name) if is_seed else name)
+
+
+def run(parsed: argparse.Namespace) -> None:
+    from dreamland.agents.planning import Budget, benchmark
 
     settings = benchmark.Settings(
         budget=Budget(**arguments.given(parsed, "seconds", "iterations")),
@@ -77,10 +93,10 @@ def run(parsed: argparse.Namespace) -> None:
     if any(":" in name for name in names):
         sys.path.append(str(Path.cwd()))
     planners = {name: benchmark.load_planner(name, settings.simplify) for name in names}
-    arenas = {
-        name: arena_of(int(name) if name.isdecimal() and not Path(name).exists() else name)
-        for name in parsed.city or ["0"]
-    }
-    with closing(arguments.pool(parsed, parsed.renderer)) as pool:
-        results = benchmark.run_benchmark(arenas, _trips(parsed, arenas), planners, settings, parsed.out, pool)
-    print(report.write_report(results, arenas, parsed.out), f"Wrote {parsed.out / 'report.html'}", sep="\n")
+    arenas = {name: _arena(name) for name in parsed.city or ["0"]}
+    trips = _trips(parsed, arenas)
+    inputs = [parsed.episode_set] if parsed.episode_set else []
+    with closing(arguments.pool(parsed, parsed.renderer or "realtime")) as pool:
+        table = benchmark.run_benchmark(arenas, trips, planners, settings, parsed.out, pool, inputs)
+    print(table)
+    print(f"Wrote {parsed.out / 'report.html'}")

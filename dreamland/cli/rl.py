@@ -9,7 +9,7 @@ _OBSERVATIONS = {"image": ["image"], "state": ["lidar"]}
 
 
 def add_to(commands: arguments.Commands) -> None:
-    steps = commands.add_parser("rl", help="Train and score policies.").add_subparsers(required=True, metavar="STEP")
+    steps = arguments.group(commands, "rl", "Train and score policies.")
     train = arguments.command(
         steps, "train", "Train PPO or SAC. Run it again, with more steps if you like, to resume.", run_train
     )
@@ -39,12 +39,14 @@ def run_train(parsed: argparse.Namespace) -> None:
     from dreamland.agents.train import RunSettings, train
 
     options = {"channels": _OBSERVATIONS[parsed.observation]} | arguments.env_options(parsed)
-    train(
-        RunSettings(parsed.algorithm, options, parsed.envs, parsed.seed, parsed.env or "DreamlandDrive-v0"),
-        parsed.out,
-        parsed.steps,
-        parsed.checkpoint_every,
+    settings = RunSettings(
+        algorithm=parsed.algorithm,
+        env=options,
+        num_envs=parsed.envs,
+        seed=parsed.seed,
+        env_id=parsed.env or "DreamlandDrive-v0",
     )
+    train(settings, parsed.out, parsed.steps, parsed.checkpoint_every)
     print(f"Score it with: dreamland rl eval {parsed.out} --out {parsed.out / 'eval'}")
 
 
@@ -55,12 +57,15 @@ def run_eval(parsed: argparse.Namespace) -> None:
         parsed.policy,
         arguments.env_options(parsed),
         parsed.out,
-        parsed.episodes,
-        parsed.seed,
-        parsed.blank,
-        parsed.videos,
-        parsed.env,
+        episodes=parsed.episodes,
+        seed=parsed.seed,
+        blank=parsed.blank,
+        videos=parsed.videos,
+        env_id=parsed.env,
     )
-    print(f"{'':26}{'mean':>8}  95% interval")
+    scenarios = len({row["scenario"] for row in report["episodes"]})
+    note = f"95% interval over {scenarios} scenarios" if scenarios > 1 else "on one scenario, which gives no interval"
+    print(f"{'':26}{'mean':>8}  {note}")
     for name, score in report["scores"].items():
-        print(f"{name:26}{score['mean']:8.2f}  {score['low']:.2f} to {score['high']:.2f}")
+        interval = "" if score["low"] is None else f"  {score['low']:.2f} to {score['high']:.2f}"
+        print(f"{name:26}{score['mean']:8.2f}{interval}")

@@ -6,10 +6,9 @@ import os
 import subprocess
 import uuid
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
-from itertools import chain
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -65,33 +64,6 @@ def write_bytes(path: PathLike, content: bytes) -> None:
 
 def write_json(path: PathLike, value: Any) -> None:
     write_bytes(path, f"{json.dumps(value, indent=2)}\n".encode())
-
-
-def _existing(folder: Path, outputs: Sequence[str]) -> Path | None:
-    # A glob cannot climb out of a folder that is not there yet.
-    globs = (folder.parent.glob(name[3:]) if name.startswith("../") else folder.glob(name) for name in outputs)
-    return next(chain.from_iterable(globs), None)
-
-
-def refuse_existing(folder: Path, *outputs: str) -> None:
-    """`outputs` are globs of the files that a job would write."""
-    if found := _existing(folder, outputs):
-        raise ValueError(f"{found.parent} already holds such files ({found.name}). Choose a new --out.")
-
-
-def claim(record: Path, job: dict[str, Any], *outputs: str) -> None:
-    """Record what a folder is for, so that a second run adds to it only if it would make the same files.
-
-    A job that failed before it wrote any of its `outputs` leaves the folder free for one of the same `format`.
-    """
-    job, folder = json.loads(json.dumps(job, default=str)), record.parent
-    if not record.exists():
-        refuse_existing(folder, *outputs)
-    elif (earlier := read_json(record)) == job:
-        return
-    elif not isinstance(earlier, dict) or earlier.get("format") != job["format"] or _existing(folder, outputs):
-        raise ValueError(f"{folder} holds the output of other inputs or settings (see {record}). Choose a new --out.")
-    write_json(record, job)
 
 
 def read_text(path: Path, limit: int) -> str:

@@ -63,7 +63,7 @@ def test_training_resumes_and_is_scored_on_test_maps(metadrive, tmp_path, monkey
     with (out / "episodes.csv").open() as file:
         assert [float(row["steps"]) for row in csv.DictReader(file)] == [60, 60, 124, 124]
     assert list((out / "tensorboard").glob("events*"))
-    with pytest.raises(ValueError, match="other settings"):
+    with pytest.raises(ValueError, match="num_envs was 2"):
         train(RunSettings(algorithm, SMALL, num_envs=3), out, 200)
     report = evaluate(str(out), {"renderer": "realtime", "prompt": "fog"}, tmp_path / "eval", episodes=2, videos=1)
     assert [row["scenario"] for row in report["episodes"]] == [100_000, 100_001] and report["options"]["size"] == [

@@ -98,7 +98,7 @@ def test_the_benchmark_writes_every_form_and_catches_a_cheat(bench, town, tmp_pa
 def test_a_stopped_run_resumes_and_its_trips_can_be_used_again(bench, tmp_path, monkeypatch, capsys):
     options, run, calls = (
         ("--episodes", 3, "--iterations", 20_000, "--robot", "car", "--planner", "rrtconnect"),
-        benchmark._run,
+        benchmark._attempt,
         [],
     )
 
@@ -108,7 +108,7 @@ def test_a_stopped_run_resumes_and_its_trips_can_be_used_again(bench, tmp_path, 
             raise KeyboardInterrupt
         return run(*arguments)
 
-    monkeypatch.setattr(benchmark, "_run", stopping)
+    monkeypatch.setattr(benchmark, "_attempt", stopping)
     assert bench("a", *options) == 130 and bench("a", *options) == 0 and len(calls) == 4
     assert bench("b", *options, "--episode-set", tmp_path / "a/episodes.json") == 0
     first, second = (

@@ -2,33 +2,33 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from tqdm import trange
 
 from dreamland.cities.space.trips import BANDS, Trip
 from dreamland.core import checks
-from dreamland.core.outputs import read_json
+from dreamland.core.formats import Format, JsonObject
 from dreamland.envs.scenarios import TEST_MAPS
 from dreamland.simulators.robot.arena import Arena
 
-FORMAT, VERSION = "dreamland-nav-episodes", 1
-MAX_EPISODES, MAX_BYTES = 100_000, 64 * 2**20
+FORMAT = Format("dreamland-nav-episodes", 1, "an episode set from `dreamland nav bench`")
+MAX_EPISODES = 100_000  # in one city
+MAX_BYTES = 64 * 2**20
 EpisodeSet = dict[str, list[Trip]]  # by the city's name
 
 
 def draw_set(arenas: Mapping[str, Arena], count: int, difficulty: str) -> EpisodeSet:
-    """The env's test scenarios, in order."""
+    """The env's first `count` test scenarios in each city."""
     checks.integer("episodes", count, 1, MAX_EPISODES)
-    return {
-        name: [
-            arena.trips.draw(TEST_MAPS[0] + n, difficulty) for n in trange(count, desc="Choosing trips", leave=False)
-        ]
-        for name, arena in arenas.items()
-    }
+    trips = {}
+    for name, arena in arenas.items():
+        numbers = trange(count, desc="Choosing trips", leave=False)
+        trips[name] = [arena.trips.draw(TEST_MAPS.start + number, difficulty) for number in numbers]
+    return trips
 
 
-def to_json(arenas: Mapping[str, Arena], trips: Mapping[str, Sequence[Trip]]) -> dict[str, Any]:
+def to_json(arenas: Mapping[str, Arena], trips: Mapping[str, Sequence[Trip]]) -> JsonObject:
+    """What episodes.json holds."""
     cities = [
         {
             "name": name,
@@ -37,30 +37,29 @@ def to_json(arenas: Mapping[str, Arena], trips: Mapping[str, Sequence[Trip]]) ->
         }
         for name, own in trips.items()
     ]
-    return {"format": FORMAT, "version": VERSION, "cities": cities}
+    return FORMAT.header() | {"cities": cities}
+
+
+def _read_trips(cities: Sequence[JsonObject], name: str, arena: Arena) -> list[Trip]:
+    by_fingerprint = {city["fingerprint"]: city for city in cities}
+    if arena.city.fingerprint not in by_fingerprint:
+        others = ", ".join(str(city["name"]) for city in cities)
+        raise ValueError(f"it is not for {name} as that is built now, but for: {others}")
+    rows = by_fingerprint[arena.city.fingerprint]["episodes"]
+    checks.integer("The number of episodes", len(rows), 1, MAX_EPISODES)
+    trips = []
+    for row in rows:
+        difficulty = checks.choice("difficulty", row.get("difficulty", "custom"), (*BANDS, "custom"))
+        trips.append(arena.trips.between(row["start"], row["goal"], difficulty))
+    return trips
 
 
 def read_set(path: Path, arenas: Mapping[str, Arena]) -> EpisodeSet:
     """The file's trips in each of `arenas`, which are told by their fingerprints."""
-    stored, found = read_json(path, MAX_BYTES), {}
+    stored = FORMAT.read(path, MAX_BYTES)
     try:
-        if (stored["format"], stored["version"]) != (FORMAT, VERSION):
-            raise ValueError(
-                f"it is {stored['format']} {stored['version']!r}, and this release reads {FORMAT} {VERSION}"
-            )
-        cities = {city["fingerprint"]: city for city in stored["cities"]}
-        for name, arena in arenas.items():
-            if arena.city.fingerprint not in cities:
-                others = ", ".join(str(city["name"]) for city in cities.values())
-                raise ValueError(f"it is not for {name} as that is built now, but for: {others}")
-            rows = cities[arena.city.fingerprint]["episodes"]
-            checks.integer("The number of episodes", len(rows), 1, MAX_EPISODES)
-            bands = [checks.choice("difficulty", row.get("difficulty", "custom"), (*BANDS, "custom")) for row in rows]
-            found[name] = [
-                arena.trips.between(r["start"], r["goal"], band) for r, band in zip(rows, bands, strict=True)
-            ]
+        return {name: _read_trips(stored["cities"], name, arena) for name, arena in arenas.items()}
     except (AttributeError, LookupError, TypeError) as error:
-        raise ValueError(f"{path} is not an episode set from `dreamland nav bench` ({error!r}).") from error
+        raise ValueError(f"{path} is not {FORMAT.what} ({error!r}).") from error
     except ValueError as error:
         raise ValueError(f"Cannot use the episode set {path}: {error}") from error
-    return found
