@@ -2,11 +2,9 @@
 
 import io
 import json
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Mapping
-from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
@@ -15,13 +13,14 @@ import shapely
 import xxhash
 
 from dreamland.cities.contents import Asset, Contents, distinct_pictures
+from dreamland.cities.folder import follows_design_file, replacing_city
 from dreamland.cities.gltf import to_glb
 from dreamland.cities.layout import MAX_SIDE, Layout
 from dreamland.cities.space import FreeSpace
 from dreamland.cities.space.trips import ROBOT_RADIUS, ROOMY
 from dreamland.core import checks
 from dreamland.core.formats import Format, JsonObject
-from dreamland.core.outputs import PathLike, atomic, read_json
+from dreamland.core.outputs import PathLike, read_json
 from dreamland.world import geometry, meshes, scenery
 from dreamland.world.meshes import Texture
 from dreamland.world.scene import Marking
@@ -61,13 +60,10 @@ class City(Contents):
             design = json.dumps(self.design, indent=1, ensure_ascii=False)
             (folder / "design.json").write_bytes(f"{design}\n".encode())
 
-    def save(self, folder: PathLike, other_files: Mapping[str, bytes] | None = None) -> None:
-        """Write its files, and `other_files` by name. None replaces an earlier one until all are written."""
-        with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
-            self.write_files(Path(scratch))
-            files = {path.name: path.read_bytes() for path in Path(scratch).iterdir()} | dict(other_files or {})
-            for name, content in files.items():
-                stack.enter_context(atomic(Path(folder) / name)).write_bytes(content)
+    def save(self, folder: PathLike) -> None:
+        """Write its files, in place of any city that was saved there. Someone else's file is never replaced."""
+        with replacing_city(folder, keep_design=follows_design_file(self.design, folder)) as staging:
+            self.write_files(staging)
 
 
 def _asset_entry(asset: Asset, picture_number: int | None) -> JsonObject:

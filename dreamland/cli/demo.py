@@ -56,7 +56,8 @@ def _drive_and_draw(parsed: argparse.Namespace, out: Path) -> None:
     from dreamland.renderers.export import write_comparison
     from dreamland.renderers.scenery.prompts import PromptWarning
 
-    options = arguments.env_options(parsed) | {"channels": ()}
+    options = arguments.env_options(parsed)
+    options["channels"] = ()
     is_recorded = "scenarios" in options
     if not is_recorded:
         options.setdefault("traffic_density", _TRAFFIC_DENSITY)

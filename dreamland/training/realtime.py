@@ -19,7 +19,7 @@ from dreamland.renderers.realtime.network import RealtimeNetwork
 from dreamland.renderers.realtime.weights_file import WIDTHS, write_weights
 from dreamland.training import losses
 from dreamland.training.loop import TrainingLoop, training_folder
-from dreamland.training.samples import Samples, crops
+from dreamland.training.samples import CLASS, RGB, TEACHER_RGB, Samples, crops
 from dreamland.training.schedule import Schedule
 from dreamland.world.semantics import SemanticClass
 
@@ -31,11 +31,6 @@ _CRITICS_PACE = 3.0  # times the network's learning rate
 _PREVIEW_FRAMES = 6
 _PREVIEW_EVERY = 9  # frames, so that each shows another street
 _PREVIEW_MULTIPLE = 16  # pixels, of which the network needs whole blocks
-
-# The channels of a sample
-_RGB = slice(0, 3)
-_CLASS = 3
-_TEACHERS_RGB = slice(4, 7)
 
 
 @dataclass(frozen=True)
@@ -99,7 +94,7 @@ class Trainer:
 
     def _images_and_classes(self, batch: np.ndarray) -> tuple[Tensor, Tensor]:
         """Samples (N, H, W, channels) as images (N, 3, H, W) from 0 to 1, and classes (N, H, W)."""
-        return to_tensor(batch[..., _RGB], self.device), torch.tensor(batch[..., _CLASS], device=self.device)
+        return to_tensor(batch[..., RGB], self.device), torch.tensor(batch[..., CLASS], device=self.device)
 
     def _unsteadiness(self, image: Tensor, classes: Tensor, painted: Tensor) -> Tensor:
         """Shifting a frame must only shift its picture. That keeps out flicker, grid patterns and borders."""
@@ -133,7 +128,7 @@ class Trainer:
             believing_fake = losses.fooled(self.critics([layer.detach() for layer in fake], classes), -1)
             critics_loss = doubting_real + believing_fake
             if self.recipe.distil:
-                wanted = to_tensor(frame_crops[..., _TEACHERS_RGB], self.device)
+                wanted = to_tensor(frame_crops[..., TEACHER_RGB], self.device)
                 terms["pixels"] = 10 * functional.l1_loss(painted, wanted)
                 terms["features"] = losses.perceptual(self.features(painted[:1]), self.features(wanted[:1]))
         if not self.recipe.distil:
