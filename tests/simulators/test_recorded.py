@@ -71,11 +71,11 @@ def test_centre_lines_that_are_relative_to_the_ego_are_mended(tmp_path):
     data = made_up_scenario()
     lane = data["map_features"]["approach"]
     lane["polygon"] = ORIGIN[:2] + np.array([[-40, -2], [24, -2], [24, 2], [-40, 2]])
-    expected = lane["polyline"] - ORIGIN
+    lane["polyline"] = ORIGIN + np.array([[-40.0, 0, 0], [0, -30, 0], [24, 0, 0]])  # a detour from its polygon
     for shift in (0, ORIGIN):
         lane["polyline"] = lane["polyline"] - shift
-        read = Recording(write_pickle(tmp_path / "a.pkl", data)).data
-        np.testing.assert_allclose(read["map_features"]["approach"]["polyline"], expected)
+        road = Recording(write_pickle(tmp_path / "a.pkl", data)).scene().road
+        assert shapely.contains_xy(road, 0, -30)
 
 
 @pytest.mark.parametrize("protocol", [2, 3, 4, 5])

@@ -12,9 +12,12 @@ from helpers import assert_end, assert_same, drive, made_up_scenario, write_pick
 
 from dreamland.envs import SimulatorError
 from dreamland.simulators.metadrive.engine import METADRIVE, STOCK_WORKER
+from dreamland.simulators.recordings.recording import Recording
 from dreamland.simulators.workers import watchdog
 from dreamland.simulators.workers.process import WorkerProcess
 from dreamland.world.semantics import SemanticClass as Kind
+
+CLASSES = {kind.name: int(kind) for kind in Kind}
 
 
 def assert_equals_stock(env, stock, scenario, steps, reckless=False):
@@ -33,7 +36,8 @@ def assert_equals_stock(env, stock, scenario, steps, reckless=False):
         results, env.unwrapped.episode.frames[1:], expected, strict=True
     ):
         np.testing.assert_array_equal(np.concatenate([observation["state"], observation["lidar"]]), step["observation"])
-        assert (reward, tuple(ends), info["cost"]) == (step["reward"], step["ends"], step["cost"])
+        assert (tuple(ends), info["cost"]) == (step["ends"], step["cost"])
+        assert reward == pytest.approx(step["reward"], abs=5e-7)  # on Waymo, MetaDrive sums in float32
         drawn = {tuple(pose) for pose in table[table["kind"] >= Kind.CAR][["x", "y", "heading"]].tolist()}
         assert set(step["poses"]) <= drawn
     return results
@@ -57,12 +61,14 @@ def test_trajectories_equal_stock_metadrives(make, stock, settings):
 def test_a_made_up_drive_equals_stock_metadrives(make, stock, tmp_path, reactive):
     write_pickle(tmp_path / "sd_made_up.pkl", made_up_scenario())
     stock.call("open", {"data_directory": str(tmp_path), "num_scenarios": 1, "reactive_traffic": reactive}, True, True)
+    stock.call("load_log", Recording(tmp_path / "sd_made_up.pkl").tracks, CLASSES)
     assert_equals_stock(make(channels=("lidar",), scenarios=tmp_path, reactive_traffic=reactive), stock, 0, 60)
 
 
 def test_a_waymo_drive_equals_stock_metadrives(make, stock, real_data):
     folder = real_data / "scenarios" / "waymo"
     stock.call("open", {"data_directory": str(folder), "num_scenarios": 1, "reactive_traffic": True}, True, True)
+    stock.call("load_log", Recording(min(folder.glob("sd_*"))).tracks, CLASSES)
     assert_equals_stock(make(channels=("lidar",), scenarios=folder, reactive_traffic=True), stock, 0, 40)
 
 

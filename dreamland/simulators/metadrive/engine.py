@@ -38,17 +38,23 @@ _INFO = COMMON_INFO | {
     "velocity": float,  # m/s
     "steering": float,
     "acceleration": float,  # the throttle
-    "step_reward": float,
+    "step_reward": float,  # MetaDrive's, before an outcome replaces it
     "step_energy": float,
     "episode_energy": float,
     "overtake_vehicle_num": float,
     "navigation_command": str,
+    "reward_progress": float,
+    "reward_outcome": float,  # the bonus or penalty, which replaces the other terms
 }
-PROCEDURAL_INFO = _INFO | {"hazard": bool}
+PROCEDURAL_INFO = _INFO | {"hazard": bool, "reward_speed": float}
 RECORDED_INFO = _INFO | {
     "lateral_dist": float,  # m from the logged path
     "track_length": float,  # m
     "replay_done": bool,
+    "reward_lateral": float,
+    "reward_heading": float,
+    "reward_steering": float,
+    "reward_floor": float,  # what lifts a negative sum to zero
 }
 
 
@@ -94,7 +100,7 @@ class MetaDriveEngine(WorkerClient):
         return self._course.scene
 
     def _reset_procedural(self, request: EpisodeRequest) -> None:
-        road_map, message = self.worker.call("reset_procedural", request.scenario, request.seed)
+        road_map, message = self.worker.call("reset_procedural", request.scenario, request.seed, dict(request.options))
         self._course = Course(procedural_scene(road_map), self.spec.dt, road_map=road_map)
         self.report = self._read(message)
 
@@ -106,6 +112,7 @@ class MetaDriveEngine(WorkerClient):
             self.report = self._read(self.worker.receive())
         except SimulatorError as error:
             raise SimulatorError(f"MetaDrive cannot run {recording.path}. {error}") from None
+        self.worker.call("set_road", self._course.scene.road.wkb)
 
     def finish_step(self) -> None:
         message = self.worker.receive()
@@ -115,8 +122,6 @@ class MetaDriveEngine(WorkerClient):
 
     def _read(self, message: tuple) -> Report:
         report = read_report(message)
-        report.info.setdefault("is_success", report.info["arrive_dest"])
-        report.info.setdefault("hazard", False)
         if self._recording is None:
             return report
         return report._replace(actors=np.concatenate([report.actors, self._recording.lights(self._steps)]))

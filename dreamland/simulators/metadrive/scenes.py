@@ -1,25 +1,32 @@
 """A procedural map, as its worker reports it, made into a `Scene`."""
 
-from typing import Any
-
 import numpy as np
 import shapely
+from shapely import Geometry
 
 from dreamland.world import geometry
 from dreamland.world.scene import Marking, Scene
 
+_SMALLEST_ISLAND = 12.0  # m²; smaller holes in the road are cracks between lanes
 
-def procedural_scene(report: dict[str, Any]) -> Scene:
-    road, sidewalks, fences = (
-        geometry.merge([shapely.Polygon(outline) for outline in report[part] if len(outline) > 2])
-        for part in ("lanes", "sidewalks", "fences")
-    )
+
+def procedural_scene(report: dict) -> Scene:
+    """The scene for a report of `lanes`, `sidewalks`, `fences`, `lines` and the `route`; see `metadrive_reports`."""
     # Lanes that run both ways report the line between them twice, once from each end.
-    lines = {tuple(np.round(np.sort(line[0][[0, -1]], axis=0), 1).flat): line for line in report["lines"]}
+    markings = {_ends(points): Marking(points, yellow, dashed) for points, yellow, dashed in report["lines"]}
     return Scene(
-        road=geometry.fill_holes(road, 12.0),
+        road=geometry.fill_holes(_area(report["lanes"]), _SMALLEST_ISLAND),
         route=report["route"],
-        sidewalks=sidewalks,
-        fences=fences,
-        markings=tuple(Marking(*line) for line in lines.values()),
+        sidewalks=_area(report["sidewalks"]),
+        fences=_area(report["fences"]),
+        markings=tuple(markings.values()),
     )
+
+
+def _area(outlines: list[np.ndarray]) -> Geometry:
+    return geometry.merge([shapely.Polygon(outline) for outline in outlines if len(outline) > 2])
+
+
+def _ends(points: np.ndarray) -> tuple[float, ...]:
+    """A key that is the same for a line and for its reverse."""
+    return tuple(np.round(np.sort(points[[0, -1]], axis=0), 1).flat)

@@ -1,6 +1,7 @@
 """A recorded drive's map features as a `Scene`. No data set gives the whole road surface, so it is built here."""
 
-from typing import Any
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import shapely
@@ -11,115 +12,69 @@ from dreamland.world import geometry
 from dreamland.world.scene import Marking, Scene
 
 REACH = 160.0  # m from the route; features farther off are left out
-HEAD_HEIGHT, HEAD_SIZE = 5.2, (0.4, 0.55, 1.4)  # m; of traffic lights
+HEAD_HEIGHT = 5.2  # m; of a traffic light's centre
+HEAD_SIZE = (0.4, 0.55, 1.4)  # m
 _HEAD_DISTANCE = 14.0  # m past its stop line, where a car that waits there still sees it
 _HALF_LANE = 1.9  # m
 _SHOULDER = 9.0  # m; the farthest that a road's edge is joined to a lane
 _SIDEWALK = 2.6  # m
-_PAVED = ("CROSSWALK", "DRIVEWAY", "SPEED_BUMP")
+_PAVED = ("LANE_", "CROSSWALK", "DRIVEWAY", "SPEED_BUMP")
 
 
-def _resampled(points: np.ndarray, spacing: float) -> np.ndarray:
-    length = geometry.arc_lengths(points)[-1]
-    return geometry.points_along(points, np.linspace(0, length, int(length / spacing) + 2))
+class _Shape(NamedTuple):
+    kind: str  # ScenarioNet's type
+    points: np.ndarray  # (N, 2)
+
+
+class _LanePoints(NamedTuple):
+    """Points at most a metre apart on the lanes' centre lines."""
+
+    positions: np.ndarray  # (N, 2)
+    forward: np.ndarray  # (N, 2), along the traffic
 
 
 class RecordedMap:
-    def __init__(self, features: dict[Any, dict], route: np.ndarray) -> None:
+    """The features near a route.
+
+    Args:
+        features: by name, a `type`, and a `polyline` (N, 2), a `polygon` (N, 2) or a `position` (2,).
+        route: (N, 2), the ego's logged path.
+    """
+
+    def __init__(self, features: dict[str, dict], route: np.ndarray) -> None:
         self._route = route
         self._region = shapely.LineString(route).simplify(3).buffer(REACH, quad_segs=4)
         shapely.prepare(self._region)
-        self._lines: dict[str, tuple[str, np.ndarray]] = {}  # by name: the type, and points (N, 2)
-        self._areas: list[tuple[str, Geometry]] = []
-        self._signs: list[np.ndarray] = []
-        for name, feature in features.items():
-            kind = str(feature["type"])
-            if (points := self._nearby(feature, "polyline", 2)) is not None:
-                self._lines[str(name)] = kind, points
-            if (points := self._nearby(feature, "polygon", 3)) is not None:
-                self._areas.append((kind, shapely.Polygon(points)))
-            if kind == "STOP_SIGN" and "position" in feature:
-                self._signs.append(np.asarray(feature["position"], float)[:2])
+        self._lines = self._nearby(features, "polyline", fewest_points=2)
+        self._areas = self._nearby(features, "polygon", fewest_points=3)
         self._lanes = self._lines_of("LANE_") or [route]
-
-    def _nearby(self, feature: dict, key: str, fewest: int) -> np.ndarray | None:
-        if len(feature.get(key, ())) < fewest:
-            return None
-        points = np.asarray(feature[key], float)[:, :2]  # a third column is a height or a heading
-        return points if self._region.intersects(shapely.linestrings(points)) else None
-
-    def _lines_of(self, prefix: str) -> list[np.ndarray]:
-        return [points for kind, points in self._lines.values() if kind.startswith(prefix)]
-
-    def _areas_of(self, *prefixes: str) -> list[Geometry]:
-        return [area for kind, area in self._areas if kind.startswith(prefixes)]
+        self._signs = [
+            feature["position"]
+            for feature in features.values()
+            if feature["type"] == "STOP_SIGN" and "position" in feature
+        ]
 
     def signal_head(self, lane: str, others: np.ndarray) -> np.ndarray | None:
-        """Where the light for a lane through a junction hangs, as x, y and heading, clear of the `others` (N, 3)."""
+        """Where the light for a lane through a junction hangs, clear of the `others` (N, 3).
+
+        Returns:
+            Its x, y and heading, or None if the lane is not on this map.
+        """
         if lane not in self._lines:
             return None
-        start, ahead, end = geometry.points_along(self._lines[lane][1], np.array([0.0, 2.0, 1e9]))
+        start, ahead, end = geometry.points_along(self._lines[lane].points, np.array([0.0, 2.0, np.inf]))
         heading = geometry.headings(ahead - start)
-        forward, left = geometry.directions(np.array([heading, heading + np.pi / 2]))
+        forward = geometry.directions(heading)
+        left = geometry.directions(heading + np.pi / 2)
         side = np.clip((end - start) @ left / 4, -1, 1)  # a turn's light hangs towards its turn
         position = start + _HEAD_DISTANCE * forward + 0.8 * side * left
+        nudge = 0.4 * left if side >= 0 else -0.4 * left
         while len(others) and np.hypot(*(others[:, :2] - position).T).min() < 0.75:
-            position = position + 0.4 * left * (1 if side >= 0 else -1)
+            position = position + nudge
         return np.array([*position, heading + np.pi])
 
-    def _road(self) -> Geometry:
-        lanes = shapely.simplify([shapely.LineString(points) for points in [*self._lanes, self._route]], 0.1)
-        parts = [*shapely.buffer(lanes, _HALF_LANE, quad_segs=2), *self._areas_of("LANE_", *_PAVED)]
-        # Pave from each of the road's edges to the nearest lane, which takes in shoulders and parking strips.
-        centres = np.concatenate([_resampled(points, 1.0) for points in self._lanes])
-        tree = KDTree(centres)
-        for edge in self._lines_of("ROAD_EDGE_"):
-            points = shapely.get_coordinates(shapely.LineString(edge).simplify(0.08).segmentize(6.0))
-            distance, nearest = tree.query(points)
-            quads = np.stack([points[:-1], points[1:], centres[nearest[1:]], centres[nearest[:-1]]], axis=1)
-            parts += list(
-                shapely.convex_hull(shapely.multipoints(quads[np.maximum(distance[1:], distance[:-1]) < _SHOULDER]))
-            )
-        road = geometry.fill_holes(geometry.close_gaps(geometry.merge(parts), 1.2), 120.0)
-        # Closing the gaps also paved the islands, which their own edges now cut out again.
-        islands = [
-            shapely.Polygon(e) for e in self._lines_of("ROAD_EDGE_") if len(e) > 3 and np.hypot(*(e[0] - e[-1])) < 1
-        ]
-        islands = [i for i in shapely.make_valid(islands) if not shapely.contains_xy(i, *centres[::3].T).any()]
-        return geometry.merge([road - geometry.merge(islands)]).simplify(0.04)
-
-    def _markings(self) -> list[Marking]:
-        markings = []
-        for kind, points in self._lines.values():
-            if kind.startswith("ROAD_LINE_"):
-                sideways = geometry.directions(geometry.headings(np.gradient(points, axis=0)) + np.pi / 2)
-                for offset in (-0.15, 0.15) if "DOUBLE" in kind else (0.0,):
-                    dashed = "BROKEN" in kind or ("PASSING" in kind and offset > 0)
-                    markings.append(Marking(points + offset * sideways, "YELLOW" in kind, dashed))
-        return markings
-
-    def _stop_signs(self) -> np.ndarray:
-        """Each faces the traffic in the nearest lane that has it on the right."""
-        lanes = [_resampled(points, 1.0) for points in self._lanes]
-        centres, forward = np.concatenate(lanes), np.concatenate([np.gradient(points, axis=0) for points in lanes])
-        rows = []
-        for position in self._signs:
-            offset = position - centres
-            on_left = forward[:, 0] * offset[:, 1] > forward[:, 1] * offset[:, 0]
-            rows.append((*position, geometry.headings(-forward[np.argmin(np.hypot(*offset.T) + 10 * on_left)])))
-        return np.array(rows).reshape(-1, 3)
-
-    @staticmethod
-    def _masts(road: Geometry, heads: np.ndarray) -> np.ndarray:
-        """An arm from each light to a post at the nearest spot off the road; a row of lights shares one post."""
-        verge, rows = road.buffer(0.7, quad_segs=2).boundary, []
-        for x, y, heading in heads:
-            row = (np.cos(heads[:, 2] - heading) > 0.9) & (np.hypot(*(heads[:, :2] - (x, y)).T) < 15)
-            foot = shapely.get_coordinates(shapely.shortest_line(verge, shapely.multipoints(heads[row, :2])))[0]
-            rows.append((*foot, x, y, HEAD_HEIGHT + HEAD_SIZE[2] / 2))
-        return np.array(rows).reshape(-1, 5)
-
     def scene(self, occupied: Geometry, heads: np.ndarray) -> Scene:
+        """The map, given the ground that actors cross, and the x, y and heading (N, 3) of each traffic light."""
         road = self._road()
         sidewalks = geometry.merge(self._areas_of("ROAD_EDGE_SIDEWALK"))
         if sidewalks.is_empty:
@@ -128,10 +83,113 @@ class RecordedMap:
         return Scene(
             road=road,
             route=self._route,
-            sidewalks=geometry.merge([sidewalks - road]),
+            sidewalks=shapely.MultiPolygon(list(geometry.polygons(sidewalks - road))),
             crosswalks=shapely.GeometryCollection(crossings),
             occupied=occupied,
             markings=tuple(self._markings()),
             stop_signs=self._stop_signs(),
-            masts=self._masts(road, heads),
+            masts=_masts(road, heads),
         )
+
+    def _nearby(self, features: dict[str, dict], key: str, fewest_points: int) -> dict[str, _Shape]:
+        shapes = {
+            name: _Shape(feature["type"], np.asarray(feature[key], float))
+            for name, feature in features.items()
+            if len(feature.get(key, ())) >= fewest_points
+        }
+        near = shapely.intersects(self._region, _linestrings([shape.points for shape in shapes.values()]))
+        return {name: shape for (name, shape), kept in zip(shapes.items(), near, strict=True) if kept}
+
+    def _lines_of(self, prefix: str) -> list[np.ndarray]:
+        return [line.points for line in self._lines.values() if line.kind.startswith(prefix)]
+
+    def _areas_of(self, *prefixes: str) -> list[Geometry]:
+        return [shapely.Polygon(area.points) for area in self._areas.values() if area.kind.startswith(prefixes)]
+
+    @cached_property
+    def _lane_points(self) -> _LanePoints:
+        lanes = shapely.simplify(_linestrings(self._lanes), 0.02, preserve_topology=False)
+        # A lane with no length has no direction. A stub at the ego's start, which is paved anyway, stands in for it.
+        lanes = np.where(shapely.length(lanes) > 0, lanes, shapely.LineString([(0, 0), (0.01, 0)]))
+        positions, lane = shapely.get_coordinates(shapely.segmentize(lanes, 1.0), return_index=True)
+        forward = np.diff(positions, axis=0, append=positions[-1:])
+        last_of_lane = np.flatnonzero(np.diff(lane, append=-1))
+        forward[last_of_lane] = forward[last_of_lane - 1]
+        return _LanePoints(positions, forward)
+
+    def _road(self) -> Geometry:
+        lanes = shapely.simplify(_linestrings([*self._lanes, self._route]), 0.1)
+        parts = [*shapely.buffer(lanes, _HALF_LANE, quad_segs=2), *self._areas_of(*_PAVED), *self._shoulders()]
+        road = geometry.fill_holes(geometry.close_gaps(geometry.merge(parts), 1.2), 120.0)
+        # Closing the gaps also paved the islands, which their own edges now cut out again.
+        road = road - geometry.merge(self._islands())
+        return shapely.MultiPolygon(list(geometry.polygons(road))).simplify(0.04)
+
+    def _shoulders(self) -> np.ndarray:
+        """Polygons from each of the road's edges to the nearest lane, which take in shoulders and parking strips."""
+        edges = shapely.simplify(_linestrings(self._lines_of("ROAD_EDGE_")), 0.08, preserve_topology=False)
+        edges = shapely.segmentize(edges[shapely.length(edges) > 0], 6.0)
+        points, edge = shapely.get_coordinates(edges, return_index=True)
+        centres = self._lane_points.positions
+        distance, nearest = KDTree(centres).query(points)
+        quads = np.stack([points[:-1], points[1:], centres[nearest[1:]], centres[nearest[:-1]]], axis=1)
+        kept = (edge[1:] == edge[:-1]) & (np.maximum(distance[1:], distance[:-1]) < _SHOULDER)
+        return shapely.convex_hull(shapely.linestrings(quads[kept]))
+
+    def _islands(self) -> list[Geometry]:
+        """The closed edges that have no lane inside."""
+        islands = []
+        for edge in self._lines_of("ROAD_EDGE_"):
+            if len(edge) > 3 and np.hypot(*(edge[0] - edge[-1])) < 1:
+                inside = shapely.make_valid(shapely.Polygon(edge))
+                shapely.prepare(inside)
+                if not shapely.contains_xy(inside, *self._lane_points.positions[::3].T).any():
+                    islands.append(inside)
+        return islands
+
+    def _markings(self) -> list[Marking]:
+        markings = []
+        for kind, points in self._lines.values():
+            if not kind.startswith("ROAD_LINE_"):
+                continue
+            yellow = "YELLOW" in kind
+            broken = "BROKEN" in kind
+            if "DOUBLE" in kind:
+                left = 0.15 * geometry.directions(geometry.headings(np.gradient(points, axis=0)) + np.pi / 2)
+                markings.append(Marking(points - left, yellow, dashed=broken))
+                markings.append(Marking(points + left, yellow, dashed=broken or "PASSING" in kind))
+            else:
+                markings.append(Marking(points, yellow, dashed=broken))
+        return markings
+
+    def _stop_signs(self) -> np.ndarray:
+        """Each faces the traffic in the nearest lane that has it on the right."""
+        centres, forward = self._lane_points
+        rows = []
+        for position in self._signs:
+            offset = position - centres
+            on_left = forward[:, 0] * offset[:, 1] > forward[:, 1] * offset[:, 0]
+            nearest = np.argmin(np.hypot(*offset.T) + np.where(on_left, 10.0, 0.0))
+            rows.append((*position, geometry.headings(-forward[nearest])))
+        return np.array(rows).reshape(-1, 3)
+
+
+def _linestrings(lines: list[np.ndarray]) -> np.ndarray:
+    """Polylines (N, 2) of any lengths, as an array of geometries."""
+    if not lines:
+        return np.empty(0, object)
+    numbers = np.repeat(np.arange(len(lines)), [len(line) for line in lines])
+    return shapely.linestrings(np.concatenate(lines), indices=numbers)
+
+
+def _masts(road: Geometry, heads: np.ndarray) -> np.ndarray:
+    """An arm from each light to a post at the nearest spot off the road; a row of lights shares one post."""
+    if not len(heads):
+        return np.empty((0, 5))
+    verge = road.buffer(0.7, quad_segs=2).boundary
+    rows = []
+    for x, y, heading in heads:
+        in_row = (np.cos(heads[:, 2] - heading) > 0.9) & (np.hypot(*(heads[:, :2] - (x, y)).T) < 15)
+        foot = shapely.get_coordinates(shapely.shortest_line(verge, shapely.multipoints(heads[in_row, :2])))[0]
+        rows.append((*foot, x, y, HEAD_HEIGHT + HEAD_SIZE[2] / 2))
+    return np.array(rows)

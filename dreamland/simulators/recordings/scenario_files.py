@@ -4,48 +4,52 @@ import codecs
 import collections
 import math
 import pickle
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from dreamland.core.outputs import PathLike
 
 MAX_BYTES = 128 * 2**20
-_SUMMARY, _MAPPING = "dataset_summary.pkl", "dataset_mapping.pkl"
+_SUMMARY = "dataset_summary.pkl"
+_MAPPING = "dataset_mapping.pkl"
 
 
 class _Dtype:
     """Stands for a dtype, whose own state could pass raw bytes off as pointers to objects."""
 
-    def __init__(self, code: str, *_: Any) -> None:
+    def __init__(self, code: str, *flags: bool) -> None:
         self.dtype = np.dtype(str(code))
         if self.dtype.kind not in "biufSUO":
             raise _Refused(f"an array of type {code}")
 
     def __setstate__(self, state: tuple) -> None:
-        self.dtype = self.dtype.newbyteorder(state[1])
+        _version, byte_order, *_ = state
+        self.dtype = self.dtype.newbyteorder(byte_order)
 
 
 class _Array(np.ndarray):
     """An array that checks its state before NumPy gets it."""
 
     def __setstate__(self, state: tuple) -> None:  # type: ignore[override]
-        _, shape, kind, fortran, data = state
-        if len(data) != math.prod(shape) * (1 if kind.dtype.hasobject else kind.dtype.itemsize):
+        _version, shape, kind, fortran, data = state
+        entries_per_item = 1 if kind.dtype.hasobject else kind.dtype.itemsize  # a list of objects, or bytes
+        if len(data) != math.prod(shape) * entries_per_item:
             raise ValueError("an array's data does not match its shape")
         super().__setstate__((1, shape, kind.dtype, fortran, data))
 
 
-def _from_buffer(buffer: bytes, kind: _Dtype, shape: tuple, order: Any, *_: Any) -> np.ndarray:
+def _from_buffer(buffer: bytes, kind: _Dtype, shape: tuple, order: Literal["C", "F"], *axis_order: tuple) -> np.ndarray:
     return np.frombuffer(buffer, kind.dtype).reshape(shape, order=order).copy(order="K")
 
 
-def _scalar(kind: _Dtype, buffer: bytes) -> Any:
+def _scalar(kind: _Dtype, buffer: bytes) -> np.generic | str:
     return np.frombuffer(buffer, kind.dtype)[0] if kind.dtype.itemsize else ""
 
 
-_ALLOWED: dict[tuple[str, str], Any] = {
+_ALLOWED: dict[tuple[str, str], Callable | None] = {
     **{("builtins", kind.__name__): kind for kind in (int, float, str, bool, list, dict, tuple, set, frozenset)},
     ("collections", "defaultdict"): collections.defaultdict,
     ("collections", "OrderedDict"): collections.OrderedDict,
@@ -60,21 +64,22 @@ _ALLOWED: dict[tuple[str, str], Any] = {
 
 
 class _Refused(Exception):
-    pass
+    """A pickle names something that is not plain data."""
 
 
 class _Unpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
-        key = (
-            module.replace("numpy._core", "numpy.core").replace("__builtin__", "builtins"),
-            "int" if name == "long" else name,
-        )
+    def find_class(self, module: str, name: str) -> Callable | None:
+        # NumPy 2 and Python 2 have other names for the same things.
+        usual_module = module.replace("numpy._core", "numpy.core").replace("__builtin__", "builtins")
+        usual_name = "int" if name == "long" else name
+        key = (usual_module, usual_name)
         if key not in _ALLOWED:
             raise _Refused(f"{module}.{name}")
         return _ALLOWED[key]
 
 
 def read_pickle(path: Path) -> Any:
+    """The plain data in a file. One that is too large, damaged or holds anything else raises a ValueError."""
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MiB for a scenario file.")
     with path.open("rb") as file:
@@ -97,7 +102,8 @@ def find_scenarios(source: PathLike) -> list[Path]:
     root = Path(source).expanduser().absolute()
     if root.is_file() and root.name not in (_SUMMARY, _MAPPING):
         return [root]
-    root = root.parent if root.is_file() else root
+    if root.is_file():
+        root = root.parent
     if not root.is_dir():
         raise FileNotFoundError(
             f"scenarios={str(source)!r} does not exist. It must be a ScenarioNet folder or one .pkl file."

@@ -2,31 +2,42 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    import numpy as np
-    from metadrive.component.lane.extension_lane import ExtendingLane, ExtensionDirection
-    from metadrive.component.lane.straight_lane import StraightLane
-    from metadrive.component.pgblock.ramp import Ramp
-    from metadrive.component.vehicle.base_vehicle import BaseVehicle
+import numpy as np
+from metadrive.component.algorithm.BIG import BIG
+from metadrive.component.lane.extension_lane import ExtendingLane, ExtensionDirection
+from metadrive.component.lane.straight_lane import StraightLane
+from metadrive.component.pgblock.ramp import InRampOnStraight, OutRampOnStraight, Ramp
+from metadrive.component.vehicle.base_vehicle import BaseVehicle
+from metadrive.constants import PGLineType, TerrainProperty
+from metadrive.envs import MetaDriveEnv, ScenarioEnv
+from metadrive_replay import LoggedLidar, LoggedTraffic
+from metadrive_traffic import Traffic
 
 _WHEELS = 4
+_MOVES_PER_BLOCK = 500  # of the search for a layout; a default map takes a few
 
 
 def apply() -> None:
-    """Make every mend. MetaDrive must have been imported."""
+    """Make the mends to MetaDrive's classes. Each env also needs `replace_traffic`."""
     _lay_tapers_along_the_road()
     _stand_on_the_brake()
+    _build_the_whole_map()
+    _give_up_on_impossible_maps()
+
+
+def replace_traffic(env: MetaDriveEnv | ScenarioEnv) -> None:
+    """Give an env, after its `lazy_init`, traffic that does not vanish in view, and that collides as it is drawn."""
+    if isinstance(env, MetaDriveEnv):
+        env.engine.update_manager("traffic_manager", Traffic())
+    elif not env.config["no_traffic"]:
+        env.engine.update_manager("traffic_manager", LoggedTraffic())
+        env.engine.sensors["lidar"] = LoggedLidar(env.engine)
 
 
 def _lay_tapers_along_the_road() -> None:
     """MetaDrive lays a ramp's taper along the world's x axis, which can put its solid line across the road."""
-    from metadrive.component.lane.extension_lane import ExtendingLane, ExtensionDirection
-    from metadrive.component.pgblock.ramp import InRampOnStraight, OutRampOnStraight
-    from metadrive.constants import PGLineType
 
     def taper(beside: StraightLane, start: np.ndarray, length: float, direction: ExtensionDirection) -> ExtendingLane:
         end = start + length * beside.direction
@@ -48,8 +59,6 @@ def _stand_on_the_brake() -> None:
 
     The brake is limited to the impulse that brings the car to rest by the end of the step.
     """
-    from metadrive.component.vehicle.base_vehicle import BaseVehicle
-
     set_action = BaseVehicle._set_action
 
     def set_action_without_overshoot(self: BaseVehicle, action: Sequence[float] | None) -> None:
@@ -63,3 +72,22 @@ def _stand_on_the_brake() -> None:
                 self.system.setBrake(to_stop, wheel)
 
     BaseVehicle._set_action = set_action_without_overshoot
+
+
+def _build_the_whole_map() -> None:
+    """MetaDrive builds no lines or kerbs more than 256 m from the start, so that crossing them there goes unseen."""
+    TerrainProperty.point_in_map = staticmethod(lambda point: True)
+    TerrainProperty.clip_polygon = staticmethod(lambda polygon: [[tuple(point) for point in polygon]])
+
+
+def _give_up_on_impossible_maps() -> None:
+    """MetaDrive searches for ever for a layout of blocks that cannot follow one another."""
+    search = BIG.big_helper_func
+
+    def bounded_search(self: BIG) -> bool:
+        self.moves = getattr(self, "moves", 0) + 1
+        if self.moves > _MOVES_PER_BLOCK * self.block_num:
+            raise ValueError("its blocks do not fit together without crossing, or with 1 to 5 lanes each way")
+        return search(self)
+
+    BIG.big_helper_func = bounded_search

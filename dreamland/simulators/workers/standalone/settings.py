@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import difflib
 import logging
-from typing import Any
+import math
+from collections.abc import Mapping
 
-import numpy as np
 from wire import Refusal, UnknownOption
 
 MOTION = 5  # entries of the state: speed, steering, the last action's two parts, yaw rate
@@ -18,44 +18,58 @@ _UNAVAILABLE = """use_render image_observation image_on_cuda sensors manual_cont
     curriculum_level num_workers worker_index no_map force_reuse_object_name use_bounding_box _render_mode""".split()  # noqa: SIM905
 
 
-def check(simulator: str, settings: dict, defaults: Any, prefix: str = "") -> None:
-    valid = sorted(key for key in defaults if prefix or (key not in FIXED and key not in _UNAVAILABLE))
-    for key, value in settings.items():
-        if key not in valid:
-            if key in defaults:
-                raise Refusal(f"{simulator}'s setting {key!r} is not available: Dreamland decides it.")
-            if not prefix:
-                raise UnknownOption(key, valid)
-            close = "".join(f" Did you mean {name!r}?" for name in difflib.get_close_matches(str(key), valid, 1))
-            raise Refusal(
-                f"Unknown option {prefix + str(key)!r}.{close} {simulator}'s settings here: {', '.join(valid)}."
-            )
-        default = defaults[key]
-        if hasattr(default, "keys"):
-            if not isinstance(value, dict):
-                raise Refusal(f"{prefix}{key} must be a dict, not {value!r}.")
-            if key != "agent_configs":
-                check(simulator, value, default, f"{prefix}{key}.")
-            continue
-        number = isinstance(value, (int, float)) and not isinstance(value, bool)
-        if isinstance(default, bool):
-            expected = None if isinstance(value, bool) else "True or False"
-        elif key == "map":
-            expected = None if isinstance(value, (int, str)) and value else "a number of blocks, or their letters"
-        elif isinstance(default, (int, float)):
-            expected = None if number and np.isfinite(value) else "a finite number"
-        else:
-            expected = "text" if isinstance(default, str) and not isinstance(value, str) else None
-        if expected:
-            raise Refusal(f"{prefix}{key} must be {expected}, not {value!r}.")
+def check(simulator: str, settings: dict, defaults: Mapping) -> None:
+    """Check names and types. An unknown name raises `UnknownOption`, and any other fault raises `Refusal`."""
+    valid = sorted(name for name in defaults if name not in FIXED and name not in _UNAVAILABLE)
+    for name, value in settings.items():
+        if name not in defaults:
+            raise UnknownOption(name, valid)
+        if name not in valid:
+            raise Refusal(f"{simulator}'s setting {name!r} is not available: Dreamland decides it.")
+        _check_value(simulator, name, value, defaults[name])
 
 
-def levels(config: Any) -> dict:
+def levels(config: Mapping) -> dict:
     """How actions are discrete, if they are."""
-    counts = [config[f"discrete_{part}_dim"] for part in ("steering", "throttle")]
+    counts = [config["discrete_steering_dim"], config["discrete_throttle_dim"]]
     return {"levels": counts if config["discrete_action"] else None, "multi_discrete": config["use_multi_discrete"]}
 
 
-def motion_start(config: Any) -> int:
-    """Where in the state the ego's motion begins."""
-    return 2 * config["random_agent_model"] + (config["vehicle_config"]["side_detector"]["num_lasers"] or 2) + 1
+def motion_start(config: Mapping) -> int:
+    """Where in the state the ego's motion begins: after its size, its distances to the sides, and its heading error."""
+    size_entries = 2 if config["random_agent_model"] else 0
+    side_entries = config["vehicle_config"]["side_detector"]["num_lasers"] or 2
+    return size_entries + side_entries + 1
+
+
+def _check_value(simulator: str, path: str, value: object, default: object) -> None:
+    """`path` is the setting's name, after those of the groups that hold it."""
+    if hasattr(default, "keys"):
+        _check_group(simulator, path, value, dict(default))  # type: ignore[call-overload]
+    elif isinstance(default, bool):
+        _require(isinstance(value, bool), path, "True or False", value)
+    elif path == "map":
+        _require(isinstance(value, (int, str)) and bool(value), path, "a number of blocks, or their letters", value)
+    elif isinstance(default, (int, float)):
+        is_finite = isinstance(value, (int, float)) and not isinstance(value, bool) and math.isfinite(value)
+        _require(is_finite, path, "a finite number", value)
+    elif isinstance(default, str):
+        _require(isinstance(value, str), path, "text", value)
+
+
+def _check_group(simulator: str, path: str, group: object, defaults: dict) -> None:
+    if not isinstance(group, dict):
+        raise Refusal(f"{path} must be a dict, not {group!r}.")
+    if path == "agent_configs":  # its keys are agents' names
+        return
+    valid = sorted(defaults)
+    for name, value in group.items():
+        if name not in defaults:
+            hint = "".join(f" Did you mean {close!r}?" for close in difflib.get_close_matches(str(name), valid, 1))
+            raise Refusal(f"Unknown option '{path}.{name}'.{hint} {simulator}'s settings here: {', '.join(valid)}.")
+        _check_value(simulator, f"{path}.{name}", value, defaults[name])
+
+
+def _require(holds: bool, path: str, expected: str, value: object) -> None:
+    if not holds:
+        raise Refusal(f"{path} must be {expected}, not {value!r}.")
