@@ -101,13 +101,13 @@ class MetaDriveEngine(WorkerClient):
 
     def _reset_procedural(self, request: EpisodeRequest) -> None:
         road_map, message = self.worker.call("reset_procedural", request.scenario, request.seed, dict(request.options))
-        self._course = Course(procedural_scene(road_map), self.spec.dt, road_map=road_map)
+        self._course = Course(procedural_scene(road_map), self.spec.dt, road_map=road_map, actions=self.spec.actions)
         self.report = self._read(message)
 
     def _reset_recorded(self, recording: Recording, seed: int) -> None:
         self.worker.send("reset_recorded", recording.data, recording.tracks, seed)
         # The scene is built while the worker builds its own map.
-        self._course = Course(recording.scene(), self.spec.dt, schedule=recording.schedule)
+        self._course = Course(recording.scene(), self.spec.dt, schedule=recording.schedule, actions=self.spec.actions)
         try:
             self.report = self._read(self.worker.receive())
         except SimulatorError as error:

@@ -5,6 +5,7 @@ They are scenery and a way out for the traffic. MetaDrive knows nothing of them,
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections import defaultdict
 from typing import NamedTuple
@@ -18,13 +19,29 @@ from shapely.geometry import LineString, MultiLineString, Point
 
 OUT_OF_SIGHT = 140.0  # m from the route
 _LENGTHS = (220.0, 150.0, 90.0, 45.0)  # m; a shorter one only where the map leaves no room
-_LEADS = (30.0, 3.0, 70.0)  # m before the bend, in order of preference
-_TURNS = (1.2, -1.2, 0.6, -0.6)  # rad to the left
-_RADIUS = 70.0  # m
 _CHORD = 0.06  # rad of the bend between two points, which keeps chords within 3 cm of it
 _VERGE = 5.5  # m from an onward road's edge to the middle of any other lane
 _KERB = 0.2  # m from a lane to its sidewalk
 _SIDEWALK = 2.0  # m
+
+
+class _Bend(NamedTuple):
+    lead: float  # m before it
+    radius: float  # m
+    turn: float  # rad
+
+
+_BENDS = (  # in order of preference; the tight ones get a ramp out from between its road and the next block
+    _Bend(lead=30, radius=70, turn=1.2),
+    _Bend(lead=3, radius=70, turn=1.2),
+    _Bend(lead=70, radius=70, turn=1.2),
+    _Bend(lead=30, radius=70, turn=0.5),
+    _Bend(lead=3, radius=25, turn=1.57),
+    _Bend(lead=3, radius=25, turn=2.2),
+    _Bend(lead=0.5, radius=8, turn=1.57),
+    _Bend(lead=0.5, radius=8, turn=2.2),
+    _Bend(lead=3, radius=70, turn=0.3),
+)
 
 
 class _Line(NamedTuple):
@@ -72,12 +89,11 @@ class OpenEnd:
                 self.lines.append(_Line(lefts[index] + offset, lane.line_types[side], yellow))
         self.half_width = max(line.left for line in self.lines)
 
-    def course(self, length: float, lead: float, turn: float) -> _Course:
-        """Straight on for `lead` metres, round a bend of `turn` radians to the left, and straight on again."""
-        turn = math.copysign(min(abs(turn), (length - lead - 5) / _RADIUS), turn)  # as much as there is room for
-        bend = np.linspace(0, turn, math.ceil(abs(turn) / _CHORD) + 1)
-        along = np.array([0.0, *(lead + np.abs(bend) * _RADIUS), length])
-        headings = self.heading + np.array([0.0, *bend, turn])
+    def course(self, length: float, bend: _Bend, side: int) -> _Course:
+        """Straight on, round a bend to the left (`side` 1) or right (-1), and straight on up to `length` metres."""
+        turned = np.linspace(0, bend.turn, math.ceil(bend.turn / _CHORD) + 1)
+        along = np.array([0.0, *(bend.lead + turned * bend.radius), length])
+        headings = self.heading + side * np.array([0.0, *turned, bend.turn])
         middles = (headings[1:] + headings[:-1]) / 2
         moves = np.diff(along)[:, None] * np.column_stack([np.cos(middles), np.sin(middles)])
         return _Course(self.centre + np.cumsum(np.vstack([(0, 0), moves]), axis=0), headings)
@@ -137,23 +153,21 @@ def _open_ends(network: NodeRoadNetwork) -> list[OpenEnd]:
 
 
 def _best_course(end: OpenEnd, taken: MultiLineString, route: LineString) -> _Course | None:
-    """The longest that keeps clear of the lanes that are `taken`, and of those the first that gets out of sight."""
-    clearance = end.half_width + _VERGE
-    for length in _LENGTHS:
-        fallback = None
-        farthest = 0.0
-        for lead in _LEADS:
-            courses = [end.course(length, min(lead, length - 10), turn) for turn in _TURNS]
-            distances = [route.distance(Point(course.points[-1])) for course in courses]
-            for index in sorted(range(len(courses)), key=lambda index: (-abs(_TURNS[index]), -distances[index])):
-                if distances[index] > farthest and _is_clear(courses[index], taken, clearance):
-                    if distances[index] > OUT_OF_SIGHT:
-                        return courses[index]
-                    fallback = courses[index]
-                    farthest = distances[index]
-        if fallback is not None:
-            return fallback
-    return None
+    """Of those clear of the `taken` lanes, the first to get out of sight, or else the one that gets farthest."""
+    best = None
+    farthest = 0.0
+    for length, bend in itertools.product(_LENGTHS, _BENDS):
+        if bend.radius < end.half_width + _VERGE or bend.lead + bend.radius * bend.turn >= length:
+            continue
+        both_ways = [end.course(length, bend, side) for side in (1, -1)]
+        distances = [route.distance(Point(course.points[-1])) for course in both_ways]
+        for way in np.argsort(distances)[::-1]:
+            if distances[way] > farthest and _is_clear(both_ways[way], taken, end.half_width + _VERGE):
+                best = both_ways[way]
+                farthest = distances[way]
+        if farthest > OUT_OF_SIGHT:
+            break
+    return best
 
 
 def _is_clear(course: _Course, taken: MultiLineString, clearance: float) -> bool:

@@ -70,25 +70,37 @@ def roads(blocks: list[PGBlock], constants: ModuleType) -> dict:
 
 
 def procedural_map(env: MetaDriveEnv) -> dict:
-    """What `roads` gives, the outlines (n, 2) of `sidewalks` and of `fences`, and the ego's `route`."""
+    """What `roads` gives, the outlines (n, 2) of `sidewalks` and of `fences`, the `route` and the `network`."""
     from metadrive import constants
 
     report = {**roads(env.current_map.blocks, constants), "sidewalks": [], "fences": [], "route": route(env.agent)}
     for block in env.current_map.blocks:
         for sidewalk in block.sidewalks.values():
             report["fences" if sidewalk["height"] else "sidewalks"].append(np.array(sidewalk["polygon"]))
+    report["network"] = lane_network(env.agent, constants)
     return report
+
+
+def lane_network(ego: BaseVehicle, constants: ModuleType) -> dict:
+    """The lanes that traffic follows, and the roads of the ego's route.
+
+    Returns:
+        `arcs` (lanes, 5) has the middle of every lane: its start's x, y and heading, its curvature (1/m, positive to
+        the left) and its length. `route` has, for each road up to the goal, the `arc` of its leftmost lane, its number
+        of `lanes`, their `lane_width`, and whether it is `divided` by solid lines between them.
+    """
+    graph = ego.engine.current_map.road_network.graph
+    arcs = [_arc(lane) for ends in graph.values() for road in ends.values() for lane in road]
+    route_roads = []
+    for road in _roads_of_route(ego):
+        divided = any(lane.line_types[0] == constants.PGLineType.CONTINUOUS for lane in road[1:])
+        route_roads.append({"arc": _arc(road[0]), "lanes": len(road), "lane_width": road[0].width, "divided": divided})
+    return {"arcs": np.array(arcs), "route": route_roads}
 
 
 def route(ego: BaseVehicle) -> np.ndarray:
     """The middle (n, 2) of the ego's lane, from its first block to its goal."""
-    graph = ego.engine.current_map.road_network.graph
-    nodes = ego.navigation.checkpoints
-    pieces = []
-    for index in range(len(nodes) - 1):
-        road = graph[nodes[index]][nodes[index + 1]]
-        pieces.append(centre_line(road[min(ego.lane_index[-1], len(road) - 1)]))
-    return np.concatenate(pieces)
+    return np.concatenate([centre_line(road[min(ego.lane_index[-1], len(road) - 1)]) for road in _roads_of_route(ego)])
 
 
 class ActorReporter:
@@ -111,6 +123,20 @@ class ActorReporter:
         speed = 0.0 if kind == "BUILDING" else thing.speed
         braking = getattr(thing, "throttle_brake", 0.0) < BRAKING
         return number, self._classes[kind], x, y, height / 2, thing.heading_theta, length, width, height, speed, braking
+
+
+def _roads_of_route(ego: BaseVehicle) -> list[list[AbstractLane]]:
+    graph = ego.engine.current_map.road_network.graph
+    nodes = ego.navigation.checkpoints
+    return [graph[nodes[index]][nodes[index + 1]] for index in range(len(nodes) - 1)]
+
+
+def _arc(lane: AbstractLane) -> tuple[float, ...]:
+    curvature = 0.0
+    if getattr(lane, "radius", 0):
+        curvature = (-1 if lane.is_clockwise() else 1) / lane.radius
+    x, y = lane.position(0.0, 0.0)
+    return x, y, lane.heading_theta_at(0.0), curvature, lane.length
 
 
 def _box(thing: BaseObject) -> _Box:
