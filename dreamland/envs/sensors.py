@@ -9,8 +9,10 @@ import numpy as np
 from gymnasium import spaces
 
 from dreamland.envs.options import Options
+from dreamland.envs.route_overlay import joined_routes, paint_routes
 from dreamland.renderers.raster.renderer import Renderer, make_renderer
 from dreamland.renderers.raster.shots import Views
+from dreamland.simulators.commands import COMMAND_SIZE
 from dreamland.simulators.protocol import SimulatorSpec
 from dreamland.world.actors import ACTOR
 from dreamland.world.camera import FAR, Rig, top_down_mount
@@ -27,6 +29,7 @@ class Snapshot(NamedTuple):
     actors: np.ndarray  # (N, rows)
     prompts: list[str]
     seeds: list[int]
+    routes: np.ndarray | None = None  # (N, P, 2), if `top_down` is to show them
 
     def joined(self, other: "Snapshot") -> "Snapshot":
         """These envs, and then the other's."""
@@ -35,11 +38,13 @@ class Snapshot(NamedTuple):
         actors = np.zeros((count + other_count, max(rows, other_rows)), ACTOR)
         actors[:count, :rows] = self.actors
         actors[count:, :other_rows] = other.actors
+        routes = None if self.routes is None or other.routes is None else joined_routes(self.routes, other.routes)
         return Snapshot(
             stage_ids=np.concatenate([self.stage_ids, other.stage_ids]),
             actors=actors,
             prompts=self.prompts + other.prompts,
             seeds=self.seeds + other.seeds,
+            routes=routes,
         )
 
 
@@ -75,6 +80,7 @@ class Sensors:
             "instance": spaces.Box(0, 2**24, size, np.int32),
             "top_down": spaces.Box(0, 255, (*size, 3), np.uint8),
             "lidar": spaces.Box(0, 1.0, (spec.lidar_size,), np.float32),
+            "command": spaces.Box(0, 1.0, (COMMAND_SIZE,), np.float32),
             "state": spaces.Box(0, 1.0, (spec.state_size,), np.float32),
         }
         if self._options.image_only:
@@ -102,7 +108,10 @@ class Sensors:
         layers = self._renderer.draw_batch(snapshot.stage_ids, snapshot.actors, views)
         if "top_down" not in self._options.channels:
             return Capture(layers, self._image_keys, snapshot.prompts, snapshot.seeds)
-        return Capture(layers[:-count], self._image_keys, snapshot.prompts, snapshot.seeds, layers.image[-count:])
+        from_above = layers[-count:]
+        if snapshot.routes is not None:
+            paint_routes(from_above, snapshot.routes, egos)
+        return Capture(layers[:-count], self._image_keys, snapshot.prompts, snapshot.seeds, from_above.image)
 
     def pixel_channels(self, capture: Capture) -> dict[str, Array]:
         """A batch of each chosen channel, by its key in an observation. They stay on the renderer's device."""
