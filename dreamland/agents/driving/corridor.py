@@ -67,6 +67,13 @@ def _middles(roads: Sequence[Mapping]) -> list[np.ndarray]:
     return middles
 
 
+def _through_lanes(roads: Sequence[Mapping]) -> np.ndarray:
+    """The number of lanes of each road, less any that neither of its neighbours has: those are ramps' tapers."""
+    counts = np.array([road["lanes"] for road in roads])
+    counts[1:-1] = np.minimum(counts[1:-1], np.maximum(counts[:-2], counts[2:]))
+    return counts
+
+
 def of_roads(roads: Sequence[Mapping]) -> Corridor:
     """The corridor of a procedural route, from the roads that the worker reports."""
     middles = _middles(roads)
@@ -75,7 +82,7 @@ def of_roads(roads: Sequence[Mapping]) -> Corridor:
     last_points = np.cumsum([len(middle) for middle in middles]) - 1
     road_ends = geometry.arc_lengths(line)[last_points]
     road_at_station = np.searchsorted(road_ends[:-1], np.arange(len(points)))
-    lane_counts = np.array([road["lanes"] for road in roads])[road_at_station]
+    lane_counts = _through_lanes(roads)[road_at_station]
     lane_width = float(roads[0]["lane_width"])
     return Corridor(
         points=points,

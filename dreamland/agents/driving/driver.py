@@ -8,11 +8,11 @@ import numpy as np
 
 from dreamland.agents.driving.corridor import Corridor, nearest_station, of_recording, of_roads, place
 from dreamland.agents.driving.lanes import Lanes, connect
-from dreamland.agents.driving.planner import HARD_BRAKING, PULLING, Command, plan
+from dreamland.agents.driving.planner import HARD_BRAKING, PULLING, Command, Style, plan
 from dreamland.simulators.metadrive.situation import Course, DriveSituation
 from dreamland.world.actors import xy
 
-_CRUISE = 8.5  # m/s
+_STYLE = Style(cruise=8.5, headway=4.0, headway_seconds=0.5)  # with room to steer round what stands ahead
 _WHEELBASE = 0.55  # as a share of a car's length
 _LOCK = math.radians(40)  # of MetaDrive's default car
 _FULL_BRAKE = 18.0  # m/s² that the pedal asks for when it is right down; the tyres give less
@@ -38,18 +38,24 @@ def _map_of(course: Course) -> _Map:
     return _MAPS[course]
 
 
-def _cruise(situation: DriveSituation, along: float) -> float:
-    """Logged traffic does not yield, so on a recorded drive the safe way is to keep the recorded driver's time."""
-    schedule = situation.course.schedule
-    if schedule is None:
-        return _CRUISE
-    seconds = _CATCH_UP_STEPS * situation.course.dt
-    soon = situation.step + _CATCH_UP_STEPS
+def _scheduled_speed(schedule: np.ndarray, step: int, dt: float, along: float) -> float:
+    """The speed that keeps the recorded driver's time, red lights included."""
+    seconds = _CATCH_UP_STEPS * dt
+    soon = step + _CATCH_UP_STEPS
     if soon < len(schedule):
         speed = float(schedule[soon] - along) / seconds
         return speed if speed > 0.1 else 0.0
     last_stretch = schedule[-1] - schedule[max(len(schedule) - 1 - _CATCH_UP_STEPS, 0)]
     return max(float(last_stretch) / seconds, 2.0)
+
+
+def _style(situation: DriveSituation, along: float) -> Style:
+    """Logged traffic does not yield, so on a recorded drive it is safest to be where the recorded driver was."""
+    course = situation.course
+    if course.schedule is None:
+        return _STYLE
+    cruise = _scheduled_speed(course.schedule, situation.step, course.dt, along)
+    return Style(cruise=cruise, headway=0.5, headway_seconds=0.1)
 
 
 def _smooth_controls(command: Command, wheelbase: float) -> tuple[float, float]:
@@ -73,8 +79,8 @@ def drive(situation: DriveSituation) -> np.ndarray:
     ego = situation.now.actors[0]
     station = nearest_station(corridor, xy(ego), float(situation.now.info["route_completion"]))
     along, _ = place(corridor, ego["x"], ego["y"], float(station))
-    cruise = _cruise(situation, along)
-    command = plan(corridor, lanes, situation.now.actors, situation.before.actors, course.dt, along, cruise)
+    style = _style(situation, along)
+    command = plan(corridor, lanes, situation.now.actors, situation.before.actors, course.dt, along, style)
     wheelbase = _WHEELBASE * ego["length"]
     if course.actions.levels is None:
         controls = _smooth_controls(command, wheelbase)

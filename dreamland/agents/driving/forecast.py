@@ -19,7 +19,7 @@ TICKS = 20
 _SIGHT = 70.0  # m
 _CRUISE = 8.3  # m/s, of MetaDrive's traffic
 _PULLING = 2.5  # m/s² with which it gets there
-_STILL = 0.2  # m/s
+_CREEPING = 1.0  # m/s, as in a queue or a wreck
 _SETTLING = 6.0  # m in which a vehicle's offset from its lane falls by a factor of e
 _OFF_LANES = 0.02  # the fit below which a vehicle more likely follows no lane
 _UNLIKELY = 0.004  # futures with less chance are left out
@@ -68,12 +68,14 @@ def _distances(speed: float, acceleration: float, seconds: float) -> np.ndarray:
 def _paces(speed: float, acceleration: float) -> tuple[_Pace, _Pace]:
     """A vehicle goes on much as it is going, or else pulls away."""
     pulls_away = 0.3
-    if acceleration > 0.5:
+    if acceleration > 0.8 and speed > 0.5:
         pulls_away = 0.7
-    elif speed < _STILL:
+    elif speed < _CREEPING:
         pulls_away = 0.02
     elif speed > _CRUISE - 0.5 and acceleration > -1.0:
         pulls_away = 0.0
+    if speed < _CREEPING:
+        acceleration = min(acceleration, 0.0)  # a wreck shudders
     return (
         _Pace(1 - pulls_away, _distances(speed, acceleration, 1.0)),
         _Pace(pulls_away, _distances(speed, _PULLING, np.inf)),
@@ -117,8 +119,9 @@ def _on_way(actor: np.void, arcs: np.ndarray, way: np.ndarray, distances: np.nda
     for tick in range(TICKS):
         x, y, heading = pose_on_way(arcs, way, along + distances[tick])
         unsettled = math.exp(-distances[tick] / _SETTLING)
-        x -= left * unsettled * math.sin(heading)
-        y += left * unsettled * math.cos(heading)
+        offset = (left + distances[tick] * math.sin(askew)) * unsettled
+        x -= offset * math.sin(heading)
+        y += offset * math.cos(heading)
         _write_box(boxes[tick], actor, x, y, heading + askew * unsettled, distances[tick])
     return boxes
 
@@ -141,8 +144,8 @@ def _fits(actor: np.void, arcs: np.ndarray) -> np.ndarray:
             continue
         askew = _wrapped(actor["heading"] - pose_on_arc(arc, along)[2])
         # One that changes lanes points at the new one long before it is there.
-        left_soon = left + 5 * math.sin(askew)
-        miss = 0.0 if left * left_soon < 0 else min(abs(left), abs(left_soon))
+        left_soon = left + 8 * math.sin(askew)
+        miss = 0.0 if left * left_soon < 0 else abs(left_soon)
         fits[lane] = math.exp(-((miss / 1.2) ** 2) - (askew / 0.4) ** 2)
     return fits
 

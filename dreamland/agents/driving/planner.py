@@ -36,11 +36,18 @@ _PACES = (
 _LANE_CHANGE = 0.3  # the cost of moving over by one lane
 _CRASH = 40.0  # the cost of one that is certain and imminent
 _FADING = 1.6  # s in which a danger's cost falls by a factor of e, since there is time to plan again
-_BERTH = 1.0  # m; passing nearer than this has a cost
+_BERTH = 0.6  # m; creeping past nearer than this has a cost
+_BERTH_SECONDS = 0.09  # the berth grows by this times the speed
 _NEAR_MISS = 0.25  # the share of a crash's cost when nothing is left of the berth
 _TAILGATING = 0.06  # the share of a crash's cost when something is within the headway
-_HEADWAY = 4.0  # m kept free ahead when standing, which is enough to steer round what is there
-_HEADWAY_SECONDS = 0.5
+
+
+class Style(NamedTuple):
+    """How the ego would like to drive."""
+
+    cruise: float  # m/s on a clear, straight road
+    headway: float  # m kept free ahead when standing
+    headway_seconds: float  # the headway grows by this times the speed
 
 
 class Car(NamedTuple):
@@ -57,8 +64,8 @@ class Car(NamedTuple):
 
 class Manoeuvre(NamedTuple):
     lane: int  # 0 is the leftmost
-    cruise: float  # m/s that the free speed does not exceed
-    share: float  # of the free speed
+    style: Style
+    share: float  # of the free speed, which is the cruising speed or that of a bend
     braking: float  # m/s², at most
 
 
@@ -93,7 +100,7 @@ def _pursue(corridor: Corridor, car: Car, lane: int) -> tuple[float, float]:
 @compiled
 def _aimed_speed(corridor: Corridor, manoeuvre: Manoeuvre, along: float) -> float:
     limit = corridor.speed_limits[manoeuvre.lane, station_at(corridor, along)]
-    return manoeuvre.share * min(manoeuvre.cruise, limit)
+    return manoeuvre.share * min(manoeuvre.style.cruise, limit)
 
 
 @compiled
@@ -101,6 +108,11 @@ def _acceleration(speed: float, aimed_speed: float, braking: float) -> float:
     if aimed_speed == 0:
         return -braking
     return min(max((aimed_speed - speed) / _RESPONSE, -braking), PULLING)
+
+
+@compiled
+def _headway(style: Style, speed: float) -> float:
+    return style.headway + style.headway_seconds * speed
 
 
 @compiled
@@ -120,14 +132,15 @@ def _timing(corridor: Corridor, car: Car, manoeuvre: Manoeuvre) -> tuple[np.ndar
 
 
 @compiled
-def _path(corridor: Corridor, car: Car, lane: int, distances: np.ndarray, speeds: np.ndarray) -> list[Car]:
+def _path(corridor: Corridor, car: Car, manoeuvre: Manoeuvre, distances: np.ndarray, speeds: np.ndarray) -> list[Car]:
     """The car at every metre of a manoeuvre, and of the headway after it."""
     path = [car]
     tick = 0
-    for metre in range(1, int(distances[-1] + _HEADWAY + _HEADWAY_SECONDS * speeds.max()) + 2):
+    for metre in range(1, int(distances[-1] + _headway(manoeuvre.style, speeds.max())) + 2):
         while tick < TICKS - 1 and distances[tick] < metre:
             tick += 1
-        turn = min(max(_pursue(corridor, car, lane)[1], -_TIGHTEST), _TIGHTEST)
+        _, curvature = _pursue(corridor, car, manoeuvre.lane)
+        turn = min(max(curvature, -_TIGHTEST), _TIGHTEST)
         course = car.heading + turn * (0.5 + _REAR)
         x = car.x + math.cos(course)
         y = car.y + math.sin(course)
@@ -189,7 +202,7 @@ def _room_to_lines(corridor: Corridor, box: Box, guess: float) -> float:
 def _danger(corridor: Corridor, car: Car, manoeuvre: Manoeuvre, futures: list[Future]) -> float:
     """The expected cost of what a manoeuvre comes near to. Each future counts once, at its worst moment."""
     distances, speeds = _timing(corridor, car, manoeuvre)
-    path = _path(corridor, car, manoeuvre.lane, distances, speeds)
+    path = _path(corridor, car, manoeuvre, distances, speeds)
     worst = np.zeros(len(futures))
     off_road = 0.0
     # A car that is outside the corridor already is charged only for going farther out.
@@ -200,13 +213,14 @@ def _danger(corridor: Corridor, car: Car, manoeuvre: Manoeuvre, futures: list[Fu
             break
         urgency = _CRASH * math.exp(-(tick + 1) * TICK / _FADING)
         box = _box_at(path, distances[tick])
-        headway = _HEADWAY + _HEADWAY_SECONDS * speeds[tick]
+        berth = _BERTH + _BERTH_SECONDS * speeds[tick]
+        headway = _headway(manoeuvre.style, speeds[tick])
         box_ahead = _box_at(path, distances[tick] + headway)
         overstep = least_room - _room_to_lines(corridor, box, along)
         off_road = max(off_road, urgency * min(max(overstep, 0.0), 1.0) ** 2)
         for number, future in enumerate(futures):
             x, y, cos, sin, half_length, half_width = future.boxes[tick]
-            reach = box.half_length + headway + half_length + half_width + 2 * _BERTH
+            reach = box.half_length + headway + half_length + half_width + 2 * berth
             if (x - box.x) ** 2 + (y - box.y) ** 2 > reach**2:
                 continue
             other = Box(x, y, cos, sin, half_length, half_width)
@@ -214,7 +228,7 @@ def _danger(corridor: Corridor, car: Car, manoeuvre: Manoeuvre, futures: list[Fu
             if clearance < 0:
                 severity = 1 + 0.03 * speeds[tick]
             else:
-                severity = _NEAR_MISS * max(1 - clearance / _BERTH, 0.0) ** 2
+                severity = _NEAR_MISS * max(1 - clearance / berth, 0.0) ** 2
                 severity += _TAILGATING * min(max(-gap(box_ahead, other), 0.0), 1.0)
             worst[number] = max(worst[number], future.chance * urgency * severity)
     return off_road + worst.sum()
@@ -222,7 +236,7 @@ def _danger(corridor: Corridor, car: Car, manoeuvre: Manoeuvre, futures: list[Fu
 
 @compiled
 def plan(
-    corridor: Corridor, lanes: Lanes, actors: np.ndarray, before: np.ndarray, dt: float, along: float, cruise: float
+    corridor: Corridor, lanes: Lanes, actors: np.ndarray, before: np.ndarray, dt: float, along: float, style: Style
 ) -> Command:
     """Begin the cheapest manoeuvre.
 
@@ -230,7 +244,6 @@ def plan(
         actors: an actor table, with the ego first.
         before: the table `dt` seconds earlier.
         along: the metres that the ego has come along the corridor.
-        cruise: its speed (m/s) on a clear, straight road.
     """
     ego = actors[0]
     car = Car(ego["x"], ego["y"], ego["heading"], ego["speed"], ego["length"], ego["width"], along)
@@ -240,14 +253,14 @@ def plan(
     lane_count = round(corridor.rightmost[station_at(corridor, along)] / corridor.lane_width) + 1
     own_lane = min(max(right / corridor.lane_width, 0.0), lane_count - 1)
 
-    best = Manoeuvre(round(own_lane), cruise, 0.0, HARD_BRAKING)
+    best = Manoeuvre(round(own_lane), style, 0.0, HARD_BRAKING)
     least_cost = np.inf
     for share, braking, delay in _PACES:
         for lane in range(lane_count):
             cost = delay + _LANE_CHANGE * abs(lane - own_lane)
             if cost >= least_cost:
                 continue
-            manoeuvre = Manoeuvre(lane, cruise, share, braking)
+            manoeuvre = Manoeuvre(lane, style, share, braking)
             cost += _danger(corridor, car, manoeuvre, futures)
             if cost < least_cost:
                 best = manoeuvre
