@@ -14,7 +14,14 @@ from dreamland.world import Actor, Camera, Episode, Layers, LightState, Mount, P
 __version__ = "0.2.0"
 __all__ = ["Actor", "Camera", "Episode", "Layers", "LightState", "Mount", "Preserve", "Scene", "SemanticClass"]
 
-for _id, _name in {"Drive": "drive", "CityNav": "city", "PointNav": "point", "SocialNav": "social"}.items():
+_FACTORIES = {
+    "Drive": "drive",
+    "CityDrive": "city_drive",
+    "CityNav": "city",
+    "PointNav": "point",
+    "SocialNav": "social",
+}
+for _id, _name in _FACTORIES.items():
     _factory = f"dreamland.envs.factories:make_{_name}"
     gymnasium.register(f"Dreamland{_id}-v0", entry_point=_factory, vector_entry_point=f"{_factory}_vector")
 

@@ -1,31 +1,35 @@
 """A competent agent for each env. It reads the simulator's state."""
 
 import importlib
-from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dreamland.envs.base import BatchOwner
 from dreamland.envs.single import SingleEnv
 
-Expert = Callable[[Sequence], np.ndarray]  # from a simulator's situations to steering and throttle (N, 2)
+
+class Expert(NamedTuple):
+    """A function from what a simulator gives as its `situations` to steering and throttle.
+
+    It is imported when it is first used, since it may need an extra.
+    """
+
+    module: str
+    function: str
+    takes_all: bool = False  # of the envs at once; if not, it takes one env's situation
+
+    def controls(self, situations: Any) -> np.ndarray:
+        """(N, 2)."""
+        act = getattr(importlib.import_module(f"dreamland.agents.{self.module}"), self.function)
+        return act(situations) if self.takes_all else np.array([act(situation) for situation in situations])
 
 
-def _one_by_one(module: str, function: str) -> Expert:
-    """The expert is imported when it is first used, since it may need an extra."""
-
-    def expert(situations: Sequence) -> np.ndarray:
-        act = getattr(importlib.import_module(f"dreamland.agents.{module}"), function)
-        return np.array([act(situation) for situation in situations])
-
-    return expert
-
-
-EXPERTS: dict[str, Expert] = {
-    "driving": _one_by_one("driving", "drive"),
-    "sidewalk": _one_by_one("sidewalk", "roll"),
-    "walking": _one_by_one("walking", "walk"),
+EXPERTS = {
+    "driving": Expert("driving", "drive"),
+    "sidewalk": Expert("sidewalk", "roll"),
+    "traffic": Expert("city_driving", "drive_all", takes_all=True),
+    "walking": Expert("walking", "walk"),
 }
 
 
@@ -43,7 +47,7 @@ def expert_action(env: Any) -> Any:
     if isinstance(base, BatchOwner):
         base.batch.episodes.check_under_way()
         simulator = base.simulator
-        actions = simulator.spec.actions.encode(EXPERTS[simulator.spec.expert](simulator.situations()))
+        actions = simulator.spec.actions.encode(EXPERTS[simulator.spec.expert].controls(simulator.situations()))
         return actions[0] if isinstance(base, SingleEnv) else actions
     inner = getattr(base, "envs", None)
     if isinstance(inner, list):

@@ -9,7 +9,7 @@ from gymnasium.vector import AutoresetMode
 
 from dreamland.core import checks
 from dreamland.core.errors import SimulatorError
-from dreamland.envs.episodes import Episodes, ResetOptions
+from dreamland.envs.episodes import Bookmark, Episodes, ResetOptions
 from dreamland.envs.options import Options
 from dreamland.envs.sensors import Capture, Sensors, Snapshot
 from dreamland.renderers.scenery.stage import Stage
@@ -82,13 +82,14 @@ class Batch:
         self.episodes.start(envs, options)
         self.ended[envs] = False
         self.episodes.check_under_way()
-        return self.observe()
-
-    def observe(self) -> Step:
-        """How the envs stand, without stepping them."""
-        self._capture = None
         outcomes = self.simulator.outcomes()
         return Step(self._observations(outcomes), outcomes, failures={})
+
+    def restore(self, episodes: Bookmark, ended: np.ndarray) -> None:
+        """Go back to an earlier moment, to which the simulator has been set."""
+        self._capture = None
+        self.episodes.restore(episodes)
+        self.ended = ended.copy()
 
     def step(self, actions: np.ndarray) -> Step:
         """Apply checked actions (N, ...)."""
@@ -128,7 +129,8 @@ class Batch:
     def _snapshot(self) -> Snapshot:
         episodes = self.episodes
         actors = self.simulator.actors(self._all)
-        return Snapshot(episodes.stage_ids(), actors, episodes.prompts.copy(), episodes.seeds.copy())
+        routes = None if episodes.routes is None else episodes.routes.points
+        return Snapshot(episodes.stage_ids(), actors, episodes.prompts.copy(), episodes.seeds.copy(), routes)
 
     def _snapshot_of(self, envs: list[int], stages: list[Stage]) -> Snapshot:
         return Snapshot(
@@ -136,6 +138,7 @@ class Batch:
             actors=self.simulator.actors(envs),
             prompts=[self.episodes.prompts[env] for env in envs],
             seeds=[self.episodes.seeds[env] for env in envs],
+            routes=None if self.episodes.routes is None else self.episodes.routes.points[envs],
         )
 
     @property
@@ -161,6 +164,5 @@ class Batch:
 
 def _measured_channels(outcomes: Outcomes) -> dict[str, np.ndarray]:
     """Those that the simulator gives, and that need no drawing."""
-    if outcomes.lidar is None:
-        return {"state": outcomes.state}
-    return {"state": outcomes.state, "lidar": outcomes.lidar}
+    channels = {"state": outcomes.state, "lidar": outcomes.lidar, "command": outcomes.command}
+    return {name: array for name, array in channels.items() if array is not None}

@@ -5,6 +5,7 @@ import time
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from gymnasium.error import ClosedEnvironmentError, ResetNeeded
 from gymnasium.utils import seeding
 
 from dreamland.envs.options import Options
+from dreamland.envs.route_overlay import Routes
 from dreamland.renderers.devices import cpu_count
 from dreamland.renderers.scenery.stage import Stage
 from dreamland.simulators.protocol import EpisodeRequest, Simulator
@@ -29,6 +31,18 @@ class _Plan(NamedTuple):
     prompt: str
 
 
+class Bookmark(NamedTuple):
+    """`Episodes` at one moment. Each list has an entry for each env."""
+
+    episodes: list[Episode]
+    scenarios: np.ndarray
+    generators: list[Mapping]  # the states of `rngs`
+
+
+def _with_own_frames(episode: Episode) -> Episode:
+    return replace(episode, frames=list(episode.frames))
+
+
 class Episodes:
     """The episodes of N envs.
 
@@ -39,6 +53,7 @@ class Episodes:
         rngs: each env's source of scenarios and seeds.
         standing_options: for each env, reset options that hold for every episode from its next one on.
         scenarios, seeds, prompts: of each env's current episode.
+        routes: of the current episodes, if `top_down` shows them.
         on_prompt: is told each prompt that a user gives after the env is made.
     """
 
@@ -51,6 +66,7 @@ class Episodes:
         self.scenarios = np.zeros(count, np.int64)
         self.seeds = [0] * count
         self.prompts = [""] * count
+        self.routes = Routes(count) if options.shows_route and "top_down" in options.channels else None
         self.on_prompt: Callable[[str], None] = lambda prompt: None
         self._current: dict[int, Episode] = {}
         self._stages: dict[int, Stage] = {}
@@ -103,6 +119,8 @@ class Episodes:
             self.scenarios[env] = plan.request.scenario
             self.seeds[env] = plan.request.seed
             self.prompts[env] = plan.prompt
+            if self.routes is not None:
+                self.routes.set(env, scene.route)
             self._take_upcoming_stage(env, plan)
             if self._simulator.prefetches:
                 self._prefetch(env)
@@ -146,6 +164,24 @@ class Episodes:
         if self.keeps_frames and len(envs):
             for env, table in zip(envs, self._simulator.actors(envs), strict=True):
                 self._current[env].frames.append(table[table["id"] > 0])
+
+    def bookmark(self) -> Bookmark:
+        episodes = [_with_own_frames(self[env]) for env in range(len(self.rngs))]
+        return Bookmark(episodes, self.scenarios.copy(), [rng.bit_generator.state for rng in self.rngs])
+
+    def restore(self, bookmark: Bookmark) -> None:
+        """The episodes that are under way are dropped, and not recorded."""
+        self._check_open()
+        self.scenarios[:] = bookmark.scenarios
+        self._stages.clear()
+        self._stage_ids[:] = -1
+        for env, episode in enumerate(bookmark.episodes):
+            self._current[env] = _with_own_frames(episode)
+            self.seeds[env] = episode.seed
+            self.prompts[env] = episode.prompt
+            self.rngs[env].bit_generator.state = bookmark.generators[env]
+            if self.routes is not None:
+                self.routes.set(env, episode.scene.route)
 
     def _end(self, env: int) -> None:
         episode = self._current.pop(env, None)

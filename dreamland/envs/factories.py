@@ -8,6 +8,7 @@ from typing import Any
 import gymnasium
 
 from dreamland.envs.city import CityNavEnv, CityNavVectorEnv
+from dreamland.envs.city_drive import CityDriveEnv, CityDriveVectorEnv
 from dreamland.envs.drive import DriveEnv, DriveVectorEnv
 from dreamland.envs.observation import DreamObservation
 from dreamland.envs.options import WRAPPER_OPTIONS
@@ -52,6 +53,8 @@ make_drive = _factory(DriveEnv)
 make_drive_vector = _factory(DriveVectorEnv)
 make_city = _factory(CityNavEnv)
 make_city_vector = _factory(CityNavVectorEnv)
+make_city_drive = _factory(CityDriveEnv)
+make_city_drive_vector = _factory(CityDriveVectorEnv)
 make_point = _factory(PointNavEnv)
 make_point_vector = _factory(PointNavVectorEnv)
 make_social = _factory(SocialNavEnv)

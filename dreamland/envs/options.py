@@ -46,6 +46,7 @@ class Options:
     settings_of: ClassVar[str | None] = None  # the name of a simulator that has settings of its own
     channel_names: ClassVar[tuple[str, ...]] = (*PIXEL_CHANNELS, "lidar", "state")
     reset_options: ClassVar[tuple[str, ...]] = ("scenario", "prompt")
+    shows_route: ClassVar[bool] = False  # in `top_down`
 
     @classmethod
     def names(cls) -> list[str]:

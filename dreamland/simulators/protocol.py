@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -54,6 +54,7 @@ class Outcomes(NamedTuple):
     terminated: np.ndarray  # bool (N,)
     truncated: np.ndarray  # bool (N,)
     info: np.ndarray  # (N,), of the spec's `info_dtype`
+    command: np.ndarray | None = None  # float32 (N, COMMAND_SIZE); None unless it was asked for
 
 
 class Simulator(Protocol):
@@ -81,7 +82,7 @@ class Simulator(Protocol):
     def actors(self, envs: Sequence[int]) -> np.ndarray:
         """A new batch of actor tables (len(envs), rows). Each starts with that env's ego."""
 
-    def situations(self) -> Sequence:
-        """For each env, what the spec's expert knows and a policy may not."""
+    def situations(self) -> Any:
+        """What the spec's expert knows of each env, and a policy may not. Its form is theirs to agree on."""
 
     def close(self) -> None: ...
