@@ -193,8 +193,8 @@ class OutputFolder:
         if header["inputs"]:
             names = " and ".join(header["inputs"])
             warnings.warn(
-                f"{self.path} has no record of the {names} that it was begun with, which are taken to be these. "
-                "If they are not, choose a new --out.",
+                f"{self.path} does not record which {names} it was begun with. If you have changed any since, "
+                "choose a new --out.",
                 stacklevel=4,
             )
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import safetensors.torch
+import tiny_resnet
 import torch
 from helpers import RENDERER, street_shots
 from PIL import Image
@@ -27,22 +27,7 @@ from dreamland.world.street import built_in_street
 
 @pytest.fixture(scope="module")
 def resnet(tmp_path_factory):
-    """ResNet-18's layout with eight random channels."""
-    torch.manual_seed(0)
-    layers = {("conv1", "bn1"): (8, 3, 7, 7)}
-    for block in (f"layer{n}.{b}" for n in (1, 2, 3, 4) for b in (0, 1)):
-        layers |= {(f"{block}.conv{n}", f"{block}.bn{n}"): (8, 8, 3, 3) for n in (1, 2)}
-    layers |= {(f"layer{n}.0.downsample.0", f"layer{n}.0.downsample.1"): (8, 8, 1, 1) for n in (2, 3, 4)}
-    weights = {}
-    for (conv, norm), shape in layers.items():
-        weights[f"{conv}.weight"] = torch.nn.init.kaiming_normal_(torch.empty(shape))
-        weights |= {
-            f"{norm}.{name}": torch.ones(8) * value
-            for name, value in {"weight": 1, "bias": 0, "running_mean": 0, "running_var": 1}.items()
-        }
-    path = tmp_path_factory.mktemp("resnet") / "model.safetensors"
-    safetensors.torch.save_file(weights, path)
-    return str(path)
+    return str(tiny_resnet.save(tmp_path_factory.mktemp("resnet")))
 
 
 @pytest.fixture(scope="module")
