@@ -7,7 +7,12 @@ from dataclasses import asdict
 from pathlib import Path
 
 from dreamland.cli import arguments
+from dreamland.core.folders import output_file
+from dreamland.core.formats import Format
+from dreamland.core.outputs import write_json
+from dreamland.core.unrecorded import json_object
 
+FORMAT = Format("dreamland-bench", 1, "the report of `dreamland bench`")
 PARTS = ("env", "vector", "opengl", "renderer", "city", "nav")
 
 
@@ -21,8 +26,6 @@ def add_to(commands: arguments.Commands) -> None:
 
 
 def run(parsed: argparse.Namespace) -> None:
-    from dreamland.core.folders import output_file
-    from dreamland.core.outputs import write_json
 
     if parsed.json is None:
         print(json.dumps(_measure(parsed)))
@@ -32,9 +35,8 @@ def run(parsed: argparse.Namespace) -> None:
 
 
 def _is_report(path: Path) -> bool:
-    from dreamland.core.unrecorded import json_object
-
-    return set(json_object(path)) == {"hardware", "quick", "results", "skipped"}
+    stored = json_object(path)
+    return FORMAT.matches(stored) or set(stored) == {"hardware", "quick", "results", "skipped"}  # as 0.2.0 wrote it
 
 
 def _measure(parsed: argparse.Namespace) -> dict[str, object]:
@@ -65,4 +67,4 @@ def _measure(parsed: argparse.Namespace) -> dict[str, object]:
             print(f"Skipped {name}: {error}", file=sys.stderr)
     rows = [{**asdict(result), "met": result.met} for result in measured]
     print(results.table(measured))
-    return {"hardware": results.hardware(device), "quick": quick, "results": rows, "skipped": skipped}
+    return FORMAT.header() | {"hardware": results.hardware(device), "quick": quick, "results": rows, "skipped": skipped}

@@ -6,6 +6,12 @@ from pathlib import Path
 
 from dreamland.cli import arguments
 from dreamland.core import checks
+from dreamland.core.folders import output_file
+from dreamland.core.formats import Format
+from dreamland.core.outputs import write_json
+from dreamland.core.unrecorded import json_object
+
+FORMAT = Format("dreamland-soak", 1, "the report of `dreamland soak`")
 
 
 def add_to(commands: arguments.Commands) -> None:
@@ -19,22 +25,19 @@ def add_to(commands: arguments.Commands) -> None:
 
 
 def _is_report(path: Path) -> bool:
-    from dreamland.core.unrecorded import json_object
-
-    return set(json_object(path)) == {"runs", "cycles", "left", "skipped", "passed"}
+    stored = json_object(path)
+    return FORMAT.matches(stored) or set(stored) == {"runs", "cycles", "left", "skipped", "passed"}  # as 0.2.0 wrote it
 
 
 def run(parsed: argparse.Namespace) -> int:
     from dreamland.bench import soak
-    from dreamland.core.folders import output_file
-    from dreamland.core.outputs import write_json
 
     for name in parsed.only or []:
         checks.choice("env", name, soak.ENVS)
     with output_file(parsed.json, _is_report) if parsed.json else nullcontext() as scratch:
         report = soak.soak(parsed.steps, parsed.resets, parsed.cycles, parsed.device, parsed.only)
         if scratch:
-            write_json(scratch, report)
+            write_json(scratch, FORMAT.header() | report)
     print(soak.table(report))
     print(f"Left by {parsed.cycles} cycles:", ", ".join(f"{count} {what}" for what, count in report["left"].items()))
     for name, reason in report["skipped"].items():

@@ -25,31 +25,38 @@ PRIVATE = ".dreamland"  # begins each record's name, and names the folder of a r
 Contents = Mapping[str, Iterable[Path]]  # the files of each input, by the input's name for users, such as "photos"
 
 
-@contextmanager
-def _locked(lock_file: Path, output: Path) -> Iterator[None]:
-    """Hold a lock, which the system lets go of if this process is killed, or refuse at once."""
-    lock = filelock.FileLock(lock_file, blocking=False)
-    try:
-        lock.acquire()
-    except filelock.Timeout:
-        raise OSError(f"Another run is writing {output}. Wait for it to end, or choose a new --out.") from None
-    try:
-        yield
-    finally:
-        with suppress(OSError):  # Windows does not let an open file be deleted
-            lock_file.unlink()
-        lock.release()
-
-
 def _remove_if_empty(folders: Iterable[Path]) -> None:
     for folder in folders:
         with suppress(OSError):
             folder.rmdir()
 
 
-def _missing_folders(folder: Path) -> list[Path]:
-    """Those that making `folder` would make, the deepest first."""
-    return list(takewhile(lambda path: not path.exists(), [folder, *folder.parents]))
+@contextmanager
+def _holding(output: Path, private: Path) -> Iterator[Path]:
+    """Lock an output or refuse at once, and yield an empty scratch folder. The system ends a killed run's lock.
+
+    The lock and the scratch folder are in `private`, which is removed afterwards. So are the folders above it that
+    were made for it, if they are still empty.
+    """
+    made = list(takewhile(lambda folder: not folder.exists(), private.parents))
+    private.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(private / "lock", blocking=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise OSError(f"Another run is writing {output}. Wait for it to end, or choose a new --out.") from None
+    scratch = private / "scratch"
+    try:
+        shutil.rmtree(scratch, ignore_errors=True)  # what a killed run left
+        scratch.mkdir()
+        yield scratch
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+        # filelock notices a lock file that is deleted as it is taken. Windows does not let an open one be deleted.
+        with suppress(OSError):
+            Path(lock.lock_file).unlink()
+        lock.release()
+        _remove_if_empty([private, *made])
 
 
 class OutputFolder:
@@ -72,19 +79,12 @@ class OutputFolder:
         self._outputs = outputs
         self._inputs = {file.resolve() for file in inputs}
         self._root = self.path.absolute()
-        self._scratch = self._root / PRIVATE / "scratch"
         self._manifest: str | None = None
         self._is_new = False
 
     def __enter__(self) -> Self:
-        private = self._root / PRIVATE
         with ExitStack() as stack:
-            stack.callback(_remove_if_empty, [private, *_missing_folders(self._root)])
-            private.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(_locked(private / "lock", self.path))
-            shutil.rmtree(self._scratch, ignore_errors=True)  # what a killed run left
-            self._scratch.mkdir()
-            stack.callback(shutil.rmtree, self._scratch, ignore_errors=True)
+            self._scratch = stack.enter_context(_holding(self.path, self._root / PRIVATE))
             self._device = self._scratch.stat().st_dev
             self._record = Record(self._root / f"{PRIVATE}-{self._command.replace(' ', '-')}.jsonl")
             OWNERS[self._root] = self
@@ -94,7 +94,11 @@ class OutputFolder:
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
         with self._closing:
-            if error is not None and self._is_new and not self._holds_work():
+            if error is None or not self._is_new:
+                return
+            # With a manifest, the work may so far be only in folders below, which have records of their own.
+            has_written = self._holds_work() if self._manifest else self._holds_recorded_files()
+            if not has_written:
                 self._remove_manifest()
                 self._record.delete()
 
@@ -146,8 +150,9 @@ class OutputFolder:
             else:
                 self._take_over(header)
         else:
-            for path in self._existing(*self._outputs, *filter(None, [manifest])):
-                raise self._in_the_way(path)
+            strangers_file = next(self._outputs_and_manifest(), None)
+            if strangers_file is not None:
+                raise self._in_the_way(strangers_file)
             self._start(header)
         if manifest and not (self.path / manifest).exists():
             write_json(self.path / manifest, settings)
@@ -187,8 +192,8 @@ class OutputFolder:
         self._start(header)
 
     def _take_over(self, header: JsonObject) -> None:
-        found = self._existing(*self._outputs, *filter(None, [self._manifest]))
-        files = [path for path in found if path.is_file() and (path.suffix != ".mp4" or is_our_video(path))]
+        files = [path for path in self._outputs_and_manifest() if path.is_file()]
+        files = [path for path in files if path.suffix != ".mp4" or is_our_video(path)]
         self._record.start(header, self._stamps(files))
         if header["inputs"]:
             names = " and ".join(header["inputs"])
@@ -198,9 +203,11 @@ class OutputFolder:
                 stacklevel=4,
             )
 
+    def _holds_recorded_files(self) -> bool:
+        return any((self.path / name).exists() for name in self._record.stamps if name != self._manifest)
+
     def _holds_work(self) -> bool:
-        recorded = (self.path / name for name in self._record.stamps if name != self._manifest)
-        return any(self._existing(*self._outputs)) or any(path.exists() for path in recorded)
+        return self._holds_recorded_files() or any(self._existing(*self._outputs))
 
     def _remove_manifest(self) -> None:
         if self._manifest:
@@ -269,6 +276,11 @@ class OutputFolder:
         for glob in globs:
             yield from self.path.glob(glob)
 
+    def _outputs_and_manifest(self) -> Iterator[Path]:
+        yield from self._existing(*self._outputs)
+        if self._manifest:
+            yield from self._existing(self._manifest)
+
     def _stamps(self, files: Iterable[Path]) -> dict[str, str]:
         progress = tqdm(sorted(files), "Recording the folder's files", unit="file", delay=2, leave=False)
         return {self._name(path): stamp_of(path) for path in progress}
@@ -321,16 +333,14 @@ def output_file(path: Path, is_ours: Callable[[Path], bool] | None = None) -> It
     """
 
     def require_replaceable() -> None:
-        if os.path.lexists(path) and not (path.is_file() and (not path.stat().st_size or (is_ours and is_ours(path)))):
-            raise InTheWayError(f"{path} is in the way. Move or delete it, or name a new file.", path)
+        if not os.path.lexists(path):
+            return
+        if path.is_file() and (path.stat().st_size == 0 or (is_ours is not None and is_ours(path))):
+            return
+        raise InTheWayError(f"{path} is in the way. Move or delete it, or name a new file.", path)
 
     require_replaceable()
-    scratch = path.with_name(f".{path.name}{PRIVATE}{path.suffix}")
-    with ExitStack() as stack:
-        stack.callback(_remove_if_empty, _missing_folders(path.absolute().parent))
-        path.parent.mkdir(parents=True, exist_ok=True)
-        stack.enter_context(_locked(path.with_name(f".{path.name}{PRIVATE}.lock"), path))
-        stack.callback(scratch.unlink, missing_ok=True)
-        yield scratch
+    with _holding(path, path.absolute().with_name(f"{PRIVATE}-{path.name}")) as scratch:
+        yield scratch / path.name
         require_replaceable()
-        scratch.replace(path)
+        (scratch / path.name).replace(path)

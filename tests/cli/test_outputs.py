@@ -39,7 +39,7 @@ VLM = "--vlm vlm --tiles 1"
 COMMANDS = {
     "demo": Command(REPLACES, "--steps 1 --size 32x18 --renderer sim -o map=S", "--prompt night", needs_metadrive=True),
     "bench": Command(REPORT_FILE, "--quick --only renderer --episode 0.npz"),
-    "soak": Command(REPORT_FILE, "--steps 8 --resets 4 --cycles 1 --only DreamlandCityNav-v0"),
+    "soak": Command(REPORT_FILE, ""),
     "render": Command(RESUMES, "0.npz --size 32x18 --layers", "--prompt night", "0.npz"),
     "video": Command(NEW_FILE, "0.npz --size 32x18"),
     "dataset": Command(RESUMES, f"{IN_CITY} --episodes 2 --steps 2 --size 32x18", "--hz 10", "city"),
@@ -126,7 +126,8 @@ def inputs(tmp_path_factory, tiny_models, tiny_vlm):
 
 @pytest.fixture
 def quick(monkeypatch):
-    """Stand-ins for slow models and long videos. Everything is written as it is for users."""
+    """Stand-ins for slow models, long videos and the soak. Everything is written as it is for users."""
+    from dreamland.bench import soak
     from dreamland.cities import views
     from dreamland.evaluation.panel import Panel
     from dreamland.renderers.diffusion import video
@@ -140,6 +141,7 @@ def quick(monkeypatch):
     monkeypatch.setattr(
         video, "VideoGenerator", lambda device: SimpleNamespace(generate=lambda layers, *_: layers.image)
     )
+    monkeypatch.setattr(soak, "soak", lambda *_: {"runs": [], "cycles": 0, "left": {}, "skipped": {}, "passed": True})
     write_flight = views.write_flight
     monkeypatch.setattr(views, "write_flight", lambda city, path: write_flight(city, path, (18, 32), 2))
     monkeypatch.setattr("dreamland.training.loop.CHECKPOINT_SECONDS", 0)
@@ -234,14 +236,14 @@ def test_the_contract(name, inputs, quick, tmp_path, monkeypatch, capsys, reques
         theirs = tmp_path / f"theirs-{number}" / file
         theirs.parent.mkdir(parents=True)
         theirs.write_text('{"mine": true}')
-        assert_refused(tmp_path / f"theirs-{number}", "is in the way")
+        assert_refused(tmp_path / f"theirs-{number}", f"theirs-{number}/{Path(file).parts[0]}")
 
     # It runs again over its own output, even if that has no record, as that of 0.2.0 has not.
     if command.kind == NEW_FILE:
         assert_refused(out, "is in the way")
         return
     assert run(out) == 0
-    for record in halfway.rglob(".dreamland-*"):
+    for record in halfway.rglob(".dreamland-*.jsonl"):
         record.unlink()
     assert run(halfway) == 0
     assert outputs(halfway) == outputs(out) == written | {"notes.txt"}

@@ -35,7 +35,7 @@ from dreamland.world.episode import Episode
 
 FORMAT = Format("dreamland-nav-results", 1, "the results of `dreamland nav bench`")
 _EPISODE_SET = "episodes.json"
-_OUTPUTS = (_EPISODE_SET, "parts/city*/*", *report.FILES)
+_OUTPUTS = (_EPISODE_SET, "parts/city*/*", "records/city*-planner*", *report.FILES)
 _PLANNED_TURN = 1.3  # times the car's tightest, which leaves the follower lock to correct with
 _SLOWEST = 0.5  # m/s; a drive may take as long as its path does at this speed, and then the grace
 _GRACE = 20.0  # s
