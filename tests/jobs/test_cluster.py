@@ -205,6 +205,18 @@ def test_the_navigation_benchmark_is_the_same_but_for_its_times(cluster, tmp_pat
     assert rows[0] == rows[1] and all(row["success"] for row in rows[0][0]) and rows[0][1]
 
 
+def test_a_command_tells_the_pool_its_device_and_whether_its_model_is_large(tmp_path, monkeypatch):
+    def refuse(self, address, device="auto", large=False):
+        told.append((device, large))
+        raise OSError("No cluster is needed.")
+
+    told = []
+    monkeypatch.setattr(RayPool, "__init__", refuse)
+    for more in ("--device cuda", "--renderer flux"):
+        assert main(["render", str(SAMPLE), "--out", str(tmp_path), "--ray", "auto", *more.split()]) == 2
+    assert told == [("cuda", False), ("auto", True)]
+
+
 def test_no_cluster_is_reported_at_once(tmp_path, capsys):
     assert main(["render", str(SAMPLE), "--out", str(tmp_path), "--ray", f"127.0.0.1:{free_port()}"]) == 2
     assert "No Ray cluster answers" in capsys.readouterr().err
