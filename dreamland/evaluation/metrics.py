@@ -1,5 +1,7 @@
 """Realism, fidelity and steadiness, as plain functions of arrays."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import linalg, ndimage
 
@@ -7,6 +9,8 @@ from dreamland.renderers.raster.shots import Shot
 from dreamland.world.actors import xyz
 from dreamland.world.camera import FAR
 from dreamland.world.layers import Layers
+
+_MOST_FOLDS = 20
 
 
 def _covariance_root(features: np.ndarray) -> np.ndarray:
@@ -37,6 +41,19 @@ def _mean_within(features: np.ndarray) -> float:
 def kid(first: np.ndarray, second: np.ndarray) -> float:
     """The unbiased squared maximum mean discrepancy of two sets of features (N, D), with the kernel (x·y / D + 1)³."""
     return float(_mean_within(first) + _mean_within(second) - 2 * _cubic_kernel(first, second).mean())
+
+
+def kid_error(features: np.ndarray, scenarios: Sequence[str], real: np.ndarray) -> float | None:
+    """The jackknife's standard error of `kid(features, real)`, given each row's scenario; None if there is only one.
+
+    Frames of one scenario are alike, so whole scenarios are left out.
+    """
+    names = list(dict.fromkeys(scenarios))
+    if len(names) < 2:
+        return None
+    folds = np.array_split(names, min(len(names), _MOST_FOLDS))
+    kids = [kid(features[~np.isin(scenarios, fold)], real) for fold in folds]
+    return float(np.sqrt(len(kids) - 1) * np.std(kids))
 
 
 def si_rmse(estimate: np.ndarray, truth: np.ndarray) -> float:

@@ -36,10 +36,13 @@ def _share(rate: JsonObject | None) -> str:
 
 def _cells(name: str, result: JsonObject) -> dict[str, str]:
     """One renderer's row, by heading."""
+    kid = f"{result['kid']:.4g}"
+    if result["kid_error"] is not None:
+        kid += f" ± {result['kid_error']:.2g}"
     iou = {group: f"{value:.3f}" for group, value in result["iou"].items()}
     return {
         "Renderer": name,
-        "KID ↓": f"{result['kid']:.4g} ± {result['kid_error']:.2g}",
+        "KID ↓": kid,
         "FID ↓": f"{result['fid']:.4g}",
         "si-RMSE ↓": f"{result['si_rmse']:.3f}",
         "mIoU ↑": f"{result['miou']:.3f}",
@@ -72,7 +75,7 @@ def write_report(out: Path, report: JsonObject, pictures: Mapping[str, list[np.n
         "Realism and fidelity",
         f"{judges(report)} {CAUTION}",
         f"{len(report['scenarios'])} episodes at {width}×{height}, against {report['photos']} "
-        "held-out photos. KID has its standard error over episodes. si-RMSE and IoU are for the preserved region. "
+        "held-out photos. KID has its standard error over scenarios. si-RMSE and IoU are for the preserved region. "
         "Flicker is the mean change, out of 255, after warping by the known depth and motion.",
         table(report),
         Gallery(pictures),

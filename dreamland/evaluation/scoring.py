@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from tqdm import tqdm
@@ -29,7 +30,19 @@ from dreamland.world.layers import Layers, to_numpy
 FORMAT = Format("dreamland-evaluation", 1, "an evaluation")
 _GROUP_OF = np.array(GROUP_OF)
 _PICTURES = 6  # of each contender, for the report's page
-_MOST_FOLDS = 20
+
+
+class _Sighting(NamedTuple):
+    read_rightly: bool
+    scenario: str
+
+
+def _reading_rate(sightings: list[_Sighting]) -> JsonObject | None:
+    if not sightings:
+        return None
+    outcomes = [sighting.read_rightly for sighting in sightings]
+    scenarios = [sighting.scenario for sighting in sightings]
+    return {**intervals.grouped_rate(outcomes, scenarios), "count": len(sightings)}
 
 
 class Contender:
@@ -45,20 +58,22 @@ class Contender:
         self._background = background
         self._renderer = CpuRenderer(1, flat_atlas() if flat else None)
         self.pictures: list[np.ndarray] = []
-        self._features: list[list[np.ndarray]] = []  # by episode, and then by frame
+        self._features: list[np.ndarray] = []  # of each frame
+        self._scenarios: list[str] = []  # of each frame
         self._confusion = np.zeros((len(GROUP_NAMES), len(GROUP_NAMES)), int)
         self._depth_errors: list[float] = []
         self._flickers: list[float] = []
         self._still_flickers: list[float] = []
-        self._read_rightly: dict[str, list[bool]] = {"lights": [], "colours": []}
+        self._sightings: dict[str, list[_Sighting]] = {"lights": [], "colours": []}
 
     def _draw(self, episode: Episode, shots: list[Shot]) -> tuple[Layers, np.ndarray]:
         layers = self._renderer.draw(shots)
         images = self._pipeline(layers, [episode.prompt] * len(shots), [episode.seed] * len(shots))
         return layers, to_numpy(images)
 
-    def _judge(self, shot: Shot, layers: Layers, image: np.ndarray, panel: Panel) -> None:
-        self._features[-1].append(panel.extractor.features(image))
+    def _judge(self, scenario: str, shot: Shot, layers: Layers, image: np.ndarray, panel: Panel) -> None:
+        self._features.append(panel.extractor.features(image))
+        self._scenarios.append(scenario)
         classes, depth = panel.reader.read(image)
         preserved = layers.preserved()
         true_groups = _GROUP_OF[layers.semantic[preserved]]
@@ -66,17 +81,16 @@ class Contender:
         if preserved.any():
             self._depth_errors.append(metrics.si_rmse(depth[preserved], layers.depth[preserved]))
         for name, right in readings(shot, layers, image):
-            self._read_rightly[name].append(right)
+            self._sightings[name].append(_Sighting(right, scenario))
 
-    def watch(self, episode: Episode, steps: list[int], rig: Rig, panel: Panel) -> None:
+    def watch(self, scenario: str, episode: Episode, steps: list[int], rig: Rig, panel: Panel) -> None:
         """Draw and tally these steps of an episode. Each is at least 1, since flicker needs the step before."""
         stage = Stage.of(replace(episode, background=self._background or episode.background))
-        self._features.append([])
         for step in steps:
             (before,) = ego_shots(stage, episode.frames[step - 1], rig)
             (now,) = ego_shots(stage, episode.frames[step], rig)
             layers, (earlier_image, image) = self._draw(episode, [before, now])
-            self._judge(now, layers[1], image, panel)
+            self._judge(scenario, now, layers[1], image, panel)
             seen, places = metrics.correspondence(before, layers[0], now, layers[1])
             self._flickers.append(metrics.flicker(earlier_image, image, seen, places))
         if len(self.pictures) < _PICTURES:
@@ -84,33 +98,23 @@ class Contender:
             _, (again,) = self._draw(episode, [now])
             self._still_flickers.append(np.abs(again.astype(int) - image).mean())
 
-    def _kid_error(self, real: np.ndarray) -> float:
-        """The jackknife's standard error. Frames of one episode are alike, so whole episodes are left out."""
-        episodes = np.arange(len(self._features))
-        kids = []
-        for fold in np.array_split(episodes, min(len(episodes), _MOST_FOLDS)):
-            rest = [self._features[number] for number in episodes if number not in fold]
-            kids.append(metrics.kid(np.concatenate(rest), real))
-        return float(np.sqrt(len(kids) - 1) * np.std(kids))
-
     def scores(self, real: np.ndarray) -> JsonObject:
         """Every measure of what was watched, given the features (photos, D) of real photos."""
-        features = np.concatenate(self._features)
+        features = np.stack(self._features)
         iou_by_group = metrics.iou(self._confusion)
-        scores: JsonObject = {
+        return {
             "frames": len(features),
             "fid": metrics.fid(features, real),
             "kid": metrics.kid(features, real),
-            "kid_error": self._kid_error(real),
+            "kid_error": metrics.kid_error(features, self._scenarios, real),
             "si_rmse": float(np.mean(self._depth_errors)),
             "miou": float(np.mean(list(iou_by_group.values()))),
             "iou": {GROUP_NAMES[number]: value for number, value in iou_by_group.items()},
             "flicker": float(np.mean(self._flickers)),
             "still_flicker": float(np.mean(self._still_flickers)),
+            "lights": _reading_rate(self._sightings["lights"]),
+            "colours": _reading_rate(self._sightings["colours"]),
         }
-        for name, tally in self._read_rightly.items():
-            scores[name] = {**intervals.rate(tally), "count": len(tally)} if tally else None
-        return scores
 
 
 def contenders(
@@ -154,7 +158,7 @@ def evaluate(
         middles = np.linspace(1, len(episode.frames) - 1, 2 * frames + 1)[1::2]  # of `frames` equal stretches
         steps = middles.round().astype(int).tolist()
         for contender in field.values():
-            contender.watch(episode, steps, rig, panel)
+            contender.watch(drives.names[number], episode, steps, rig, panel)
     return {
         **FORMAT.header(),
         "judges": panel.names(),

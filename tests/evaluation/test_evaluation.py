@@ -38,6 +38,18 @@ def test_fid_and_kid_match_torch_fidelity(seed):
     assert metrics.kid(first, second) == pytest.approx(mmd2(*kernels))
 
 
+def test_kids_error_is_over_scenarios_however_often_they_repeat():
+    rng = np.random.default_rng(0)
+    real = rng.normal(size=(40, 4))
+    looks = rng.normal(size=(30, 12, 1, 4))  # of 12 scenarios, in each of 30 evaluations
+    runs = (looks + 0.1 * rng.normal(size=(30, 12, 8, 4))).reshape(30, -1, 4) + 1
+    scenarios = np.repeat(list("abcdefghijkl"), 8)
+    spread = np.std([metrics.kid(features, real) for features in runs])
+    errors = [metrics.kid_error(features, scenarios, real) for features in runs]
+    assert np.sqrt(np.mean(np.square(errors))) == pytest.approx(spread, rel=0.35)
+    assert metrics.kid_error(runs[0], ["a"] * 96, real) is None
+
+
 def test_si_rmse_and_iou_by_hand():
     assert metrics.si_rmse(np.array([3.0, 30]), np.array([1.0, 10])) == pytest.approx(0)
     assert metrics.si_rmse(np.array([1, np.e**2]), np.ones(2)) == pytest.approx(1)
