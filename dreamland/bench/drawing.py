@@ -3,23 +3,45 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from typing import NamedTuple
 
 import numpy as np
 
 from dreamland.bench.opengl import OpenGl
 from dreamland.bench.results import Result
+from dreamland.renderers.devices import resolve_device
 from dreamland.renderers.pipeline import Pipeline
-from dreamland.renderers.raster._kernels.cpu_raster import depth_and_ids
-from dreamland.renderers.raster.flatten import flatten
-from dreamland.renderers.raster.renderer import make_renderer
-from dreamland.renderers.raster.shots import Shot, describe, ego_shots
-from dreamland.renderers.scenery.atlas import texture_atlas
+from dreamland.renderers.raster.flatten import depth_and_ids, flatten
+from dreamland.renderers.raster.renderer import Renderer, make_renderer
+from dreamland.renderers.raster.shots import Shot, ego_shots, pack_shots
 from dreamland.renderers.scenery.stage import Stage
 from dreamland.world.camera import Rig
 from dreamland.world.episode import Episode
 from dreamland.world.street import built_in_street
 
-SIZE, LARGE = (144, 256), (576, 1024)
+# Heights and widths.
+SMALL = (64, 64)
+SIZE = (144, 256)
+LARGE = (576, 1024)
+
+
+class _Workload(NamedTuple):
+    generator: str
+    size: tuple[int, int]
+    cpu_views: int  # in a batch
+    gpu_views: int
+    gpu_target: int | None = None  # frames/s on an H100 or an H200
+    draws: bool = True  # else the generator is timed alone
+
+
+_WORKLOADS = [
+    _Workload("sim", SMALL, cpu_views=1, gpu_views=1),
+    _Workload("sim", SMALL, cpu_views=1024, gpu_views=1024),
+    _Workload("sim", SIZE, cpu_views=16, gpu_views=896, gpu_target=50_000),
+    _Workload("realtime", SIZE, cpu_views=16, gpu_views=896, draws=False),
+    _Workload("realtime", SIZE, cpu_views=16, gpu_views=896, gpu_target=10_000),
+    _Workload("realtime", LARGE, cpu_views=4, gpu_views=56, gpu_target=600),
+]
 
 
 def streets() -> list[Episode]:
@@ -28,36 +50,39 @@ def streets() -> list[Episode]:
 
 
 def driving_shots(episodes: list[Episode], count: int, size: tuple[int, int]) -> list[Shot]:
-    rig, shots = Rig("front", size), []
-    for episode, numbers in zip(episodes, np.array_split(np.arange(count), len(episodes)), strict=True):
+    """`count` views ahead of the ego, spread evenly through the episodes."""
+    rig = Rig("front", size)
+    shots = []
+    for episode, share in zip(episodes, np.array_split(np.arange(count), len(episodes)), strict=True):
         stage = Stage.of(episode)
-        tables = [episode.frames[int(frame)] for frame in np.linspace(0, len(episode.frames) - 1, len(numbers))]
-        shots += [ego_shots(stage, table, rig)[0] for table in tables]
+        frames = np.linspace(0, len(episode.frames) - 1, len(share)).astype(int)
+        shots += [ego_shots(stage, episode.frames[frame], rig)[0] for frame in frames]
     return shots
 
 
-def _depth(shot: Shot) -> np.ndarray:
-    (view,), actors, _ = describe([shot])
-    return depth_and_ids(shot.stage.data, texture_atlas(), actors, view, *shot.camera.size)[0]
-
-
 def against_opengl(episodes: list[Episode], frames: int) -> Iterator[Result]:
-    peer, shots = OpenGl(SIZE), driving_shots(episodes, frames, SIZE)
-    peer.draw(shots[0])
-    drawn = [peer.draw(shot) for shot in shots]
-    _depth(shots[0])
+    peer = OpenGl(SIZE)
+    shots = driving_shots(episodes, frames, SIZE)
+    peer.draw(shots[0])  # to warm up
+    peer_depths, peer_seconds = zip(*(peer.draw(shot) for shot in shots), strict=True)
+    depth_and_ids(shots[0])
     start = time.process_time()
-    depths = [_depth(shot) for shot in shots]
+    depths = [depth_and_ids(shot)[0] for shot in shots]
     seconds = time.process_time() - start
     yield Result(
-        "Depth and ids", frames / seconds, "frames/CPU s", f"OpenGL, {peer.name}", frames / sum(s for _, s in drawn), 5
+        "Depth and ids",
+        frames / seconds,
+        "frames/CPU s",
+        peer=f"OpenGL, {peer.name}",
+        peer_value=frames / sum(peer_seconds),
+        target=5,
     )
-    agreement = np.mean([np.isclose(ours, theirs, rtol=0.01) for ours, (theirs, _) in zip(depths, drawn, strict=True)])
+    agreement = np.isclose(depths, peer_depths, rtol=0.01).mean()
     yield Result("Depths within 1% of OpenGL's", 100 * float(agreement), "%")
 
 
-def _rate(function: Callable[[], object], frames: int, device: str, seconds: float) -> float:
-    def finish() -> float:
+def _calls_a_second(function: Callable[[], object], device: str, seconds: float) -> float:
+    def time_when_finished() -> float:
         if device != "cpu":
             import torch
 
@@ -65,35 +90,38 @@ def _rate(function: Callable[[], object], frames: int, device: str, seconds: flo
         return time.perf_counter()
 
     function()  # compiles, and uploads the stages
-    start, calls = finish(), 0
+    start = time_when_finished()
+    calls = 0
     while time.perf_counter() - start < seconds:
         function()
         calls += 1
-    return calls * frames / (finish() - start)
+    return calls / (time_when_finished() - start)
+
+
+def _measure(workload: _Workload, episodes: list[Episode], renderer: Renderer, device: str, seconds: float) -> Result:
+    on_gpu = renderer.device != "cpu"
+    count = workload.gpu_views if on_gpu else workload.cpu_views
+    shots = driving_shots(episodes, count, workload.size)
+    batch = pack_shots(shots)
+    drawn = renderer.draw_batch(*batch)
+    prompts = [""] * count
+    seeds = [0] * count
+    with closing(Pipeline(workload.generator, device=device)) as pipeline:
+
+        def make_frames() -> object:
+            return pipeline(renderer.draw_batch(*batch) if workload.draws else drawn, prompts, seeds)
+
+        rate = count * _calls_a_second(make_frames, resolve_device(device), seconds)
+    height, width = workload.size
+    work = workload.generator if workload.draws else f"the {workload.generator} generator alone"
+    name = f"{'GPU' if on_gpu else 'CPU'}, {work}, {count:,} × {width}×{height}"
+    return Result(name, rate, "frames/s", target=workload.gpu_target if on_gpu else None)
 
 
 def throughput(episodes: list[Episode], device: str, seconds: float) -> Iterator[Result]:
-    """From poses on the host to frames on the device. The targets are for an H100 or an H200."""
-    on_gpu = device != "cpu"
-    small, large = (
-        driving_shots(episodes, count, size)
-        for count, size in zip((896, 56) if on_gpu else (16, 4), (SIZE, LARGE), strict=True)
-    )
-    yield Result(
-        "Triangles in the scene, on average",
-        float(np.mean([len(flatten(shot)[0]) for shot in small[:: len(small) // 8]])),
-        "",
-    )
-    runs = [("sim", small, 50_000), ("realtime", small, 10_000), ("realtime", large, 600)]
+    """From poses on the host to frames on the device, timing each workload for `seconds`."""
+    triangles = [len(flatten(shot).corners) for shot in driving_shots(episodes, 9, SIZE)]
+    yield Result("Triangles in the scene, on average", float(np.mean(triangles)), "")
     with closing(make_renderer(device)) as renderer:
-        for name, shots, target in runs:
-            with closing(Pipeline(name, device=device)) as pipeline:
-
-                def frames(shots: list[Shot] = shots, pipeline: Pipeline = pipeline) -> object:
-                    return pipeline(renderer.draw(shots), [""] * len(shots), [0] * len(shots))
-
-                height, width = shots[0].camera.size
-                label = f"{'GPU' if on_gpu else 'CPU'}, {name}, {len(shots)} × {width}×{height}"
-                yield Result(
-                    label, _rate(frames, len(shots), device, seconds), "frames/s", target=target if on_gpu else None
-                )
+        for workload in _WORKLOADS:
+            yield _measure(workload, episodes, renderer, device, seconds)

@@ -6,10 +6,10 @@ import time
 import numpy as np
 
 from dreamland.core import checks
-from dreamland.renderers.raster._kernels.layout import TEXTURE_SIZE
 from dreamland.renderers.raster.flatten import flatten
 from dreamland.renderers.raster.shots import Shot
 from dreamland.renderers.scenery.atlas import texture_atlas
+from dreamland.renderers.scenery.tables import RIPMAP_SIZE, TEXTURE_SIZE
 from dreamland.world import meshes
 from dreamland.world.camera import FAR, NEAR
 
@@ -39,9 +39,9 @@ class OpenGl:
         self._programs = [
             context.program(vertex_shader=_VERTEX, fragment_shader=_FRAGMENT % test) for test in ("", _CUT)
         ]
-        alpha = (
-            texture_atlas().reshape(-1, 2 * TEXTURE_SIZE, 2 * TEXTURE_SIZE)[:, :TEXTURE_SIZE, :TEXTURE_SIZE] >> 24
-        ).astype(np.uint8)
+        alpha = (texture_atlas().reshape(-1, RIPMAP_SIZE, RIPMAP_SIZE)[:, :TEXTURE_SIZE, :TEXTURE_SIZE] >> 24).astype(
+            np.uint8
+        )
         self._alpha = context.texture_array(alpha.shape[::-1], 1, alpha.tobytes())
         self._alpha.build_mipmaps()
         self._alpha.filter = (self._gl.NEAREST_MIPMAP_NEAREST, self._gl.NEAREST)

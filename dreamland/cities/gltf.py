@@ -149,7 +149,7 @@ class _Writer:
 def _paint_mesh(scene: Scene) -> np.ndarray:
     """Lane lines and zebra stripes as thin faces. Our own renderer paints them on the road instead."""
     quads = []
-    for x, y, cos, sin, length, half_width, along, period, dash, _ in ground.paint_strokes(scene).tolist():
+    for (x, y), (cos, sin), length, half_width, along, period, dash, _ in ground.paint_strokes(scene).tolist():
         starts = np.arange(-(along % period), length, period) if period else np.zeros(1)
         ends = starts + (dash if period else length)
         for start, end in np.clip([starts, ends], 0, length).T.tolist():

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from PIL import Image
 
-from dreamland.renderers.raster._kernels import layout
-from dreamland.renderers.raster.shots import Shot, describe
+from dreamland.renderers.raster.shots import Shot, actor_paints
 from dreamland.world import geometry
 from dreamland.world.actors import LightState, xy, xyz
 from dreamland.world.camera import Camera
@@ -57,25 +56,18 @@ def _faces(light: np.ndarray, camera: Camera) -> bool:
     return bool(((columns > 0) & (columns < width) & (rows > 0) & (rows < height)).all())
 
 
-def _paints(shot: Shot) -> dict[float, np.ndarray]:
-    """Each actor's colour, as RGB from 0 to 1, by its id."""
-    _, instances, _ = describe([shot])
-    rows = instances.reshape(-1, layout.INSTANCE_COLUMNS)
-    return {row[layout.ACTOR]: row[layout.PAINT : layout.PAINT + 3] for row in rows}
-
-
 def readings(shot: Shot, layers: Layers, image: np.ndarray) -> Iterator[tuple[str, bool]]:
     """("lights" or "colours", whether it is read rightly) for each car and facing light that is large enough.
 
     `layers` are the shot's own, and `image` is a uint8 re-render (H, W, 3) of them. The camera's rider is left out.
     """
-    paints = _paints(shot)
+    paints = actor_paints(shot.stage, shot.actors)
     for row, actor in enumerate(shot.actors):
         if row == shot.rider:
             continue
         pixels = image[layers.instance == actor["id"]]
         if actor["kind"] == SemanticClass.CAR and len(pixels) >= _SMALLEST_CAR:
-            paint = (255 * paints[actor["id"]]).astype(np.uint8)
+            paint = (255 * paints[row]).astype(np.uint8)
             yield "colours", colour_name(pixels) == colour_name(paint[None])
         is_light = actor["kind"] == SemanticClass.TRAFFIC_LIGHT
         if is_light and len(pixels) >= _SMALLEST_LIGHT and _faces(actor, shot.camera):

@@ -5,9 +5,8 @@ import itertools
 import numpy as np
 from scipy import ndimage
 
-from dreamland.renderers.raster._kernels import host, layout
 from dreamland.renderers.raster.renderer import CpuRenderer
-from dreamland.renderers.raster.shots import Shot, describe
+from dreamland.renderers.raster.shots import CAR_PAINTS, Shot, actor_paints
 from dreamland.renderers.scenery.stage import Stage
 from dreamland.vqa.marks import REFERENCE_HEIGHT, Bounds
 from dreamland.vqa.situations import NOUNS, Sighting
@@ -39,7 +38,7 @@ _UNIT_CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
 
 def _range_of_sight(stage: Stage) -> float:
     """In m."""
-    half_contrast = 0.7 / max(stage.header[layout.HAZE], 1e-6)  # where haze has halved the contrast
+    half_contrast = 0.7 / max(stage.lighting.haze, 1e-6)  # where haze has halved the contrast
     return min(_NIGHT_RANGE if stage.look.time == "night" else _MAX_RANGE, half_contrast)
 
 
@@ -68,8 +67,8 @@ def _close_up(actor: np.ndarray, camera: Camera) -> tuple[Camera, float] | None:
 
 def _paint_name(shot: Shot) -> str | None:
     """Of the second actor, in a shot that has only the ego and that one."""
-    paint = describe([shot])[1].reshape(-1, layout.INSTANCE_COLUMNS)[1, layout.PAINT : layout.PAINT + 3]
-    return _PAINT_NAMES[np.abs(host.CAR_PAINTS - paint).sum(axis=1).argmin()]
+    paint = actor_paints(shot.stage, shot.actors)[1]
+    return _PAINT_NAMES[np.abs(CAR_PAINTS - paint).sum(axis=1).argmin()]
 
 
 def _shows_heading(kind: SemanticClass, pixels: float, share_in_sight: float) -> bool:
@@ -83,7 +82,7 @@ def sightings(renderer: CpuRenderer, shot: Shot) -> list[Sighting]:
     frame_height = len(instances)
     range_of_sight = _range_of_sight(shot.stage)
     is_bright = shot.stage.look.time == "day" and shot.stage.look.weather != "fog"
-    empty_stage = shot.stage.only(0, 0)
+    empty_stage = shot.stage.without_scenery()
     ego = shot.actors[shot.rider]
     actor_ids, counts = np.unique(instances[instances > 0], return_counts=True)
     pixel_counts = dict(zip(actor_ids.tolist(), counts.tolist(), strict=True))

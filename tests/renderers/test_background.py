@@ -21,6 +21,10 @@ def plans(stage, kinds):
     return shapely.STRtree(shapely.convex_hull(shapely.multipoints(corners[chosen][..., :2])))
 
 
+def contents(stage):
+    return [stage.header.tobytes(), *(array.tobytes() for name, array in stage.buffers.items() if name != "textures")]
+
+
 @pytest.mark.parametrize(("seed", "place"), list(enumerate(VOCABULARY["place"])))
 def test_nothing_stands_over_the_road_or_in_the_line_of_sight(seed, place):
     scene = built_in_street(seed, 1).scene
@@ -34,7 +38,7 @@ def test_nothing_stands_over_the_road_or_in_the_line_of_sight(seed, place):
 
 def test_the_seed_and_the_place_decide_the_background():
     first, again, other = (Stage(straight_road(), "town", seed) for seed in (1, 1, 2))
-    assert first.data.tobytes() == again.data.tobytes() != other.data.tobytes()
+    assert contents(first) == contents(again) != contents(other)
     shares = {
         place: np.bincount(draw(Stage(straight_road(), place)).semantic.ravel(), minlength=4)
         for place in ("forest", "downtown")

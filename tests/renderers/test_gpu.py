@@ -1,6 +1,7 @@
 """The CUDA kernels against the CPU's: on a GPU where there is one, and always in Numba's simulator."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -8,11 +9,15 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from far_street import far_shots
 from helpers import RENDERER, street_shots
 
 from dreamland import Mount
 from dreamland.renderers.devices import raster_problem
 from dreamland.renderers.pipeline import Pipeline
+from dreamland.renderers.raster.batches import Batch
+from dreamland.renderers.raster.shots import pack_shots
+from dreamland.renderers.scenery.tables import MAX_STAGES
 from dreamland.world.camera import top_down_mount
 from dreamland.world.layers import to_numpy
 
@@ -39,12 +44,12 @@ def assert_agrees(renderer, shots):
 def simulate():
     from dreamland.renderers.raster import gpu
 
-    gpu._CHUNK_PIXELS, gpu._PIXELS_A_QUEUE_ENTRY = 2 * 45 * 78, 60  # two passes, and a queue that overflows
-    renderer, shots = gpu.CudaRenderer("cpu"), varied_shots((45, 78), [62])
-    assert_agrees(renderer, shots)
-    assert [renderer.store.slot(shot.stage) for shot in shots] == [0, 1, 2] and renderer.store.uploads == 3
-    del shots[1]
-    assert renderer.store.slot(street_shots("desert", [0])[0].stage) == 1  # a dead stage's row is used again
+    size = (36, 62)
+    gpu._PASS_PIXELS = 2 * size[0] * size[1]  # two passes
+    gpu._PIXELS_A_QUEUE_ENTRY = 60  # a queue that overflows
+    renderer = gpu.CudaRenderer("cpu")
+    assert_agrees(renderer, varied_shots(size, [62]))
+    assert_agrees(renderer, far_shots("sunny town", [62], size))
 
 
 def test_the_kernels_agree_in_the_simulator():
@@ -53,25 +58,58 @@ def test_the_kernels_agree_in_the_simulator():
     subprocess.run([sys.executable, "-c", "import test_gpu; test_gpu.simulate()"], env=variables, check=True)
 
 
-def test_the_kernels_compile_for_an_h100(monkeypatch):
-    """With the argument types that the renderer passes. The compiler needs no GPU."""
+def test_the_kernels_compile_for_an_h100_in_float32_and_only_once(monkeypatch, tmp_path):
+    """With the argument types that the renderer passes. The compiler needs no GPU, so only loading is left out."""
     pytest.importorskip("numba_cuda")
-    from numba import cuda, typeof
+    from numba import config, cuda, typeof
 
+    from dreamland.renderers.raster._kernels.cuda_cache import keep_on_disk
     from dreamland.renderers.raster.gpu import CudaRenderer
 
-    monkeypatch.setattr(cuda.dispatcher, "get_current_device", lambda: SimpleNamespace(compute_capability=(9, 0)))
-    compiled = []
+    shots = varied_shots((32, 48), [0])
+    RENDERER.draw(shots)  # with the usual cache
+    h100 = (9, 0)
+    monkeypatch.setattr(config, "CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(cuda.dispatcher, "get_current_device", lambda: SimpleNamespace(compute_capability=h100))
+    monkeypatch.setattr(cuda.codegen.CUDACodeLibrary, "_ensure_cc", lambda self, cc: h100)
+    monkeypatch.setattr(cuda.codegen.JITCUDACodegen, "magic_tuple", lambda self: h100)
+    monkeypatch.setattr(cuda.dispatcher._Kernel, "bind", lambda self: self.inspect_asm(h100))
+    codes, hits = [], []
 
-    def compile_only(self, kernel, *tensors):
-        compiled.append(
-            cuda.compile_ptx(kernel.py_func, tuple(typeof(tensor.numpy()) for tensor in tensors), cc=(9, 0))[0]
-        )
+    def compile_only(self, kernel, *arguments):
+        anew = keep_on_disk(cuda.jit(kernel.py_func))  # as in another process
+        types = tuple(typeof(value if isinstance(value, int) else value.numpy()) for value in arguments)
+        codes.append(anew.compile(types).inspect_asm(h100))
+        hits.append(len(anew.stats.cache_hits))
 
     monkeypatch.setattr(CudaRenderer, "_launch", compile_only)
-    CudaRenderer("cpu").draw(varied_shots((32, 48), [0]))
-    assert len(compiled) == 5 and all(".entry" in ptx for ptx in compiled)
-    assert "atom.global.max.s64" in compiled[1] or "red.global.max.s64" in compiled[1]
+    for _ in range(2):
+        CudaRenderer("cpu").draw(shots)
+    assert hits == [0] * 5 + [1] * 5 and codes[:5] == codes[5:]
+    assert all(".entry" in code for code in codes)
+    assert re.search(r"(atom|red)\.global\.max\.s64", codes[1])
+    assert not [line for code in codes for line in code.splitlines() if ".f64" in line]
+
+
+def test_what_stages_share_is_uploaded_once_and_a_dead_stages_memory_is_freed():
+    pytest.importorskip("numba_cuda")
+    from dreamland.renderers.raster.gpu import StageStore
+
+    store, shots = StageStore("cpu"), varied_shots((32, 48), [0, 1])
+    store.add(Batch(*pack_shots(shots)))
+    rows = [shot.stage.id % MAX_STAGES for shot in shots]
+    assert [len(set(store.headers[name][rows])) for name in ("textures", "library_triangles", "instances")] == [1, 1, 3]
+    uploaded = dict(store.copies)
+    store.add(Batch(*pack_shots(shots)))
+    assert all(store.copies[key] is tensor for key, tensor in uploaded.items())
+
+    stage_ids, actors, views = pack_shots(shots)
+    del shots
+    assert len(store.copies) == 2  # the atlas and the library
+    batch = Batch(stage_ids, actors, views)
+    store.add(batch)
+    with pytest.raises(ValueError, match="no stage with this id"):
+        batch.tables(headers=store.headers)
 
 
 @needs_gpu
@@ -80,6 +118,7 @@ def test_the_kernels_agree_on_a_gpu(size):
     from dreamland.renderers.raster.gpu import CudaRenderer
 
     assert_agrees(CudaRenderer("cuda:0"), varied_shots(size, range(0, 200, 15)))
+    assert_agrees(CudaRenderer("cuda:0"), far_shots("sunny town", range(0, 200, 15), size))
 
 
 @needs_gpu

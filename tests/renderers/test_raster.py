@@ -7,19 +7,19 @@ import sys
 import numpy as np
 import pytest
 from embreex import mesh_construction, rtcore_scene
+from far_street import far_shots
 from helpers import RENDERER, draw, straight_road, street_shots
+from scipy.spatial import Delaunay
 
 from dreamland import Mount
 from dreamland import SemanticClass as Kind
-from dreamland.renderers.raster._kernels.cpu_raster import depth_and_ids
-from dreamland.renderers.raster.flatten import flatten
-from dreamland.renderers.raster.shots import describe
-from dreamland.renderers.scenery.atlas import texture_atlas
+from dreamland.renderers.raster.flatten import depth_and_ids, flatten
+from dreamland.renderers.raster.shots import Shot
+from dreamland.renderers.scenery.showroom import Showroom
 from dreamland.renderers.scenery.stage import Stage
 from dreamland.world import meshes
-from dreamland.world.camera import FAR, NEAR, top_down_mount
-
-SOLID = np.full_like(texture_atlas(), -1)  # Embree knows no holes in leaves
+from dreamland.world.actors import NOBODY
+from dreamland.world.camera import FAR, NEAR, looking, top_down_mount
 
 
 def cast(shot):
@@ -38,6 +38,13 @@ def cast(shot):
     ]
 
 
+def assert_matches_embree(shot):
+    depth, ids = depth_and_ids(shot, holes=False)  # Embree knows no holes in leaves
+    true_depth, true_ids, _ = cast(shot)
+    assert (ids == true_ids).mean() > 0.998  # the rest: centres on an edge, and faces in one plane
+    assert np.isclose(depth, true_depth, rtol=1e-3).mean() > 0.9995
+
+
 def random_mount(seed):
     rng = np.random.default_rng(seed)
     skewed = [
@@ -54,11 +61,25 @@ def test_depth_and_ids_match_embree(seed):
     place, size = ("town", "suburb", "forest", "downtown")[seed % 4], (144, 256) if seed < 2 else (101, 203)
     mount = [Mount(), top_down_mount(size)][seed] if seed < 2 else random_mount(seed)
     for shot in street_shots(place, [5, 75], size, seed, mount):
-        (view,), actors, _ = describe([shot])
-        depth, ids = depth_and_ids(shot.stage.data, SOLID, actors, view, *size)
-        true_depth, true_ids, _ = cast(shot)
-        assert (ids == true_ids).mean() > 0.998  # the rest: centres on an edge, and faces in one plane
-        assert np.isclose(depth, true_depth, rtol=1e-3).mean() > 0.9995
+        assert_matches_embree(shot)
+
+
+@pytest.mark.parametrize("size", [(64, 64), (144, 256)])
+@pytest.mark.parametrize("mount", [Mount(), random_mount(3)])
+def test_they_match_as_well_far_from_the_origin(size, mount):
+    for shot in far_shots("town", [5, 75], size, mount):
+        assert_matches_embree(shot)
+
+
+def test_no_crack_opens_between_triangles():
+    """A floor of slivers with nothing under it, in frames large enough for rounding to matter."""
+    rng = np.random.default_rng(0)
+    points = np.concatenate([rng.normal(0, (20, 2), (1500, 2)), [(-900, -900), (900, -900), (0, 900)]]) + 5000
+    corners = np.insert(points[Delaunay(points).simplices], 2, 0, axis=-1)
+    stage = Showroom([meshes.triangles(corners, meshes.Surface(Kind.ROAD))]).stage(0)
+    for eye in ((5000, 5000, 30), (4990, 5001, 9)):
+        camera = looking(eye, (5001, 5000, 0), (1500, 2000), fov=0.9)
+        assert (depth_and_ids(Shot(stage, NOBODY, camera))[1] >= 0).all()
 
 
 def test_the_channels_show_what_embree_sees():

@@ -11,7 +11,6 @@ from helpers import EGO, RENDERER, draw, shot, straight_road, street_shots
 from dreamland import Actor, LightState, Mount
 from dreamland import SemanticClass as Kind
 from dreamland.renderers.pipeline import Pipeline
-from dreamland.renderers.raster._kernels import layout
 from dreamland.renderers.raster.flatten import flatten
 from dreamland.renderers.scenery.stage import Stage
 from dreamland.world import geometry, meshes
@@ -127,7 +126,7 @@ def test_shadows_fall_away_from_the_sun():
     lit, shaded = draw(stage, mount=top_down_mount(size), size=size), RENDERER.draw([view])[0]
     dark = (shaded.image.sum(-1) < 0.8 * lit.image.sum(-1)) & (shaded.instance == 0)
     away = view.camera.unproject(shaded.depth)[dark].mean(axis=0)[:2] - (10, 0)
-    sun = stage.header[layout.SUN_DIRECTION : layout.SUN_DIRECTION + 2]
+    sun = stage.lighting.sun_direction[:2]
     assert np.cos(geometry.headings(away) - geometry.headings(-sun)) > 0.85
 
 
@@ -139,7 +138,7 @@ def test_the_ground_is_dark_where_a_building_hides_the_sun():
     mesh_construction.TriangleMesh(scene, corners[mesh[:, meshes.KIND] == Kind.BUILDING].astype(np.float32))
     road = layers.semantic == Kind.ROAD
     points = view.camera.unproject(layers.depth)[road].astype(np.float32)
-    hidden = scene.run(points, np.tile(view.stage.header[:3], (len(points), 1)).astype(np.float32)) >= 0
+    hidden = scene.run(points, np.tile(view.stage.lighting.sun_direction, (len(points), 1)).astype(np.float32)) >= 0
     assert 0.1 < hidden.mean() < 0.9
     assert ((layers.image[road][:, 0] < 80) == hidden).mean() > 0.9
 

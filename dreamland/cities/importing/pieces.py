@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from dreamland.core import checks
-from dreamland.renderers.scenery.stage import MAX_TRIANGLES
+from dreamland.renderers.scenery.packing import MAX_TRIANGLES
 from dreamland.world.scenery import MAX_PICTURE_SIDE, MAX_PICTURES
 
 MAX_BYTES = 2**30  # of a file, and of what it unpacks to

@@ -4,21 +4,16 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-import shapely
 
 from dreamland.cities.contents import Asset, numbered_pictures
-from dreamland.renderers.raster._kernels import layout
 from dreamland.renderers.raster.renderer import CpuRenderer
 from dreamland.renderers.raster.shots import Shot
-from dreamland.renderers.scenery.stage import Scenery, Stage
+from dreamland.renderers.scenery.showroom import Showroom
 from dreamland.world.actors import NOBODY
 from dreamland.world.camera import Camera, looking
 from dreamland.world.layers import Layers
-from dreamland.world.meshes import Model
-from dreamland.world.scene import Scene
 
 _FOV = math.radians(54)
-_WALL_LIGHT = 0.93  # of the ambient light, which the shader gives an upright face
 
 
 class Studio:
@@ -28,19 +23,7 @@ class Studio:
         self._assets = assets
         self._renderer = CpuRenderer(1)
         pictures, meshes = numbered_pictures(assets)
-        step = layout.MAX_MODEL_TRIANGLES
-        models: list[Model] = []
-        self._model_ranges = []  # of each asset
-        for mesh in meshes:
-            first = len(models)
-            models += [Model(mesh[start : start + step]) for start in range(0, len(mesh), step)]
-            self._model_ranges.append(range(first, len(models)))
-        scenery = Scenery([], models, np.empty((0, layout.INSTANCE_COLUMNS)), pictures)
-        self._stage = Stage(Scene(shapely.Polygon(), np.eye(2)), "overcast", scenery=scenery)
-        header = self._stage.header
-        header[layout.SUN_DIRECTION : layout.SUN_DIRECTION + 3] = 0
-        header[layout.AMBIENT : layout.AMBIENT + 3] = 1 / _WALL_LIGHT
-        header[layout.HAZE] = 0
+        self._showroom = Showroom(meshes, pictures)
 
     def cameras(self, number: int, side: int, elevation: float = math.radians(30)) -> list[Camera]:
         """Four, a quarter turn apart, that each see all of an asset in a frame of `side` by `side` pixels."""
@@ -55,6 +38,5 @@ class Studio:
 
     def draw(self, number: int, cameras: Sequence[Camera]) -> Layers:
         """A batch of NumPy layers of an asset, one for each camera."""
-        models = self._model_ranges[number]
-        stage = self._stage.only(models.start, len(models))
+        stage = self._showroom.stage(number)
         return self._renderer.draw([Shot(stage, NOBODY, camera) for camera in cameras])

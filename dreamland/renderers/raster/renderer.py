@@ -1,60 +1,91 @@
-"""The batched renderer: shots in, layers out."""
+"""The batched renderer: stages, actors and cameras in, layers out."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Protocol
 
 import numpy as np
 
-from dreamland.renderers.devices import Threads, raster_device
+from dreamland.renderers.devices import Threads, cpu_count, raster_device
 from dreamland.renderers.raster._kernels import cpu
-from dreamland.renderers.raster.shots import Shot, Views, batch_shots, describe
+from dreamland.renderers.raster.batches import Batch
+from dreamland.renderers.raster.shots import Shot, Views, pack_shots
+from dreamland.renderers.scenery.atlas import texture_atlas
 from dreamland.world.layers import Layers
 
+_CALL_PIXELS = 2**17  # one call draws about this many, so that threads share a batch evenly and rarely need the GIL
 
-class Renderer(Protocol):
+
+class Renderer(ABC):
+    """Its layers are NumPy arrays on the CPU, and torch tensors on a GPU. Every call returns new ones."""
+
     device: str
 
-    def draw(self, shots: Sequence[Shot]) -> Layers:
-        """A batch of new layers, one for each shot: NumPy arrays on the CPU, torch tensors on a GPU."""
-
+    @abstractmethod
     def draw_batch(self, stage_ids: np.ndarray, actors: np.ndarray, views: Views) -> Layers:
-        """Likewise for each view of N worlds, given each world's `Stage.id` (N,) and its actors (N, rows)."""
+        """Draw V views of N worlds.
 
+        Args:
+            stage_ids: int (N,), each world's `Stage.id`. The caller keeps the stages alive.
+            actors: (N, rows) of `world.actors.ACTOR`. Rows whose id is 0 are empty.
+            views: the cameras.
+
+        Returns:
+            Layers (V, height, width).
+        """
+
+    def draw(self, shots: Sequence[Shot]) -> Layers:
+        """Layers (len(shots), height, width)."""
+        return self.draw_batch(*pack_shots(shots))
+
+    @abstractmethod
     def close(self) -> None: ...
 
 
-class CpuRenderer:
-    """`textures` replaces the atlas, and must have its layout."""
+class CpuRenderer(Renderer):
+    """Draws on the CPU.
+
+    Args:
+        threads: how many draw a batch; by default, one for each core.
+        textures: replaces the built-in atlas, and has its layout. A stage with pictures of its own keeps its atlas.
+    """
 
     device = "cpu"
 
     def __init__(self, threads: int | None = None, textures: np.ndarray | None = None) -> None:
-        self._threads, self._textures = Threads(threads), textures
-
-    def draw(self, shots: Sequence[Shot]) -> Layers:
-        views, actors, shadows = describe(shots)
-        shape = (len(shots), *shots[0].camera.size)
-        textures = [shot.stage.textures if self._textures is None else self._textures for shot in shots]
-        out = (
-            np.empty((*shape, 3), np.uint8),
-            np.empty(shape, np.float32),
-            np.empty(shape, np.uint8),
-            np.empty(shape, np.int32),
-        )
-        self._threads.each(
-            len(shots),
-            lambda n: cpu.draw(shots[n].stage.data, textures[n], actors, shadows, views[n], *[o[n] for o in out]),
-        )
-        return Layers(*out)
+        self._thread_count = threads or cpu_count()
+        self._threads = Threads(self._thread_count)
+        self._textures = None if textures is None else np.array(textures, np.int32).reshape(texture_atlas().shape)
 
     def draw_batch(self, stage_ids: np.ndarray, actors: np.ndarray, views: Views) -> Layers:
-        return self.draw(batch_shots(stage_ids, actors, views))
+        batch = Batch(stage_ids, actors, views)
+        height, width = batch.size
+        shape = (batch.count, height, width)
+        layers = Layers(
+            image=np.empty((*shape, 3), np.uint8),
+            depth=np.empty(shape, np.float32),
+            semantic=np.empty(shape, np.uint8),
+            instance=np.empty(shape, np.int32),
+        )
+        step = max(min(_CALL_PIXELS // (height * width), batch.count // self._thread_count), 1)
+        starts = range(0, batch.count, step)
+        self._threads.each(
+            len(starts), lambda call: self._draw(batch, slice(starts[call], starts[call] + step), layers)
+        )
+        return layers
+
+    def _draw(self, batch: Batch, chosen: slice, out: Layers) -> None:
+        tables = batch.tables(chosen)
+        if self._textures is not None:
+            addresses = tables.views["stage"]["textures"]
+            addresses[addresses == texture_atlas().ctypes.data] = self._textures.ctypes.data
+        cpu.draw(*tables, out.image[chosen], out.depth[chosen], out.semantic[chosen], out.instance[chosen])
 
     def close(self) -> None:
         self._threads.close()
 
 
 def make_renderer(device: object = "auto") -> Renderer:
+    """A renderer on `devices.raster_device(device)`."""
     name = raster_device(device)
     if name == "cpu":
         return CpuRenderer()

@@ -1,21 +1,20 @@
 """What a renderer is asked to draw."""
 
-import math
 from collections.abc import Sequence
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from dreamland.renderers.raster._kernels import host, layout
+from dreamland.renderers.raster._kernels import dressing
 from dreamland.renderers.scenery.library import model_library
 from dreamland.renderers.scenery.stage import Stage
-from dreamland.world.actors import to_matrix
+from dreamland.renderers.scenery.tables import INSTANCE
+from dreamland.world.actors import ACTOR, stack_tables
 from dreamland.world.camera import Camera, Rig
-from dreamland.world.semantics import SemanticClass
 
-MAX_ACTORS = 10_000
+MAX_ACTORS = 10_000  # rows in a world
 NO_RIDER = -1
+CAR_PAINTS = dressing.CAR_PAINTS  # (16, 3): every colour that a car can have, as sRGB from 0 to 1
 
 
 class Views(NamedTuple):
@@ -46,49 +45,32 @@ def ego_shots(stage: Stage, frame: np.ndarray, rig: Rig) -> list[Shot]:
     return [Shot(stage, frame, camera, rider=0) for camera in rig.place(frame[0])]
 
 
-def batch_shots(stage_ids: np.ndarray, actors: np.ndarray, views: Views) -> list[Shot]:
-    return [
-        Shot(
-            Stage.by_id(stage_ids[world]),
-            actors[world][actors[world]["id"] > 0],
-            Camera(intrinsics, pose, views.size, far),
-            rider,
-        )
-        for world, rider, intrinsics, pose, far in zip(*views[:5], strict=True)
-    ]
-
-
-@cache
-def actor_extents() -> np.ndarray:
-    """The length, width and height of the box about its origin that holds each actor model."""
-    library = model_library()
-    extents = np.abs(library.bounds[library.groups["actor"]]).max(axis=1) * (2, 2, 1)
-    extents[layout.PEDESTRIAN_MODEL :] = extents[layout.PEDESTRIAN_MODEL :].max(axis=0)  # walkers keep their size
-    return extents
-
-
-def describe(shots: Sequence[Shot]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The kernels' views, and the actors' instances and shadows: all that changes from step to step."""
-    size = shots[0].camera.size
-    if any(shot.camera.size != size for shot in shots):
-        raise ValueError("The cameras of one batch must have one size.")
-    actors, poses = (
-        np.concatenate([to_matrix(shot.actors) for shot in shots]),
-        np.array([shot.camera.pose for shot in shots], np.float64),
-    )
-    counts, kinds = np.array([len(shot.actors) for shot in shots]), actors[:, host.KIND]
-    # The kernels check no index, so what decides one is checked here.
-    if not (math.isfinite(actors.sum() + poses.sum()) and ((kinds >= 0) & (kinds < len(SemanticClass))).all()):
-        raise ValueError("Actors and cameras must have finite poses, and actors a SemanticClass.")
-    if counts.max() > MAX_ACTORS:
-        raise ValueError(f"A frame has {counts.max()} actors, and the limit is {MAX_ACTORS}.")
-    headers = np.array([shot.stage.header for shot in shots])
-    intrinsics = np.array([shot.camera.intrinsics for shot in shots], np.float64)
-    riders = np.array([shot.rider for shot in shots])
-    if (riders >= counts).any():
+def pack_shots(shots: Sequence[Shot]) -> tuple[np.ndarray, np.ndarray, Views]:
+    """The arguments of `Renderer.draw_batch`, with a world for each shot. The shots keep their stages alive."""
+    cameras = [shot.camera for shot in shots]
+    if len({tuple(camera.size) for camera in cameras}) != 1:
+        raise ValueError("A batch needs at least one camera, and its cameras must have one size.")
+    if any(shot.rider >= len(shot.actors) for shot in shots):
         raise ValueError("A camera's rider must be a row of its actors.")
-    views, instances, shadows = host.describe(
-        headers, intrinsics, poses, actors, counts, riders, actor_extents(), *size
+    views = Views(
+        worlds=np.arange(len(shots)),
+        riders=np.array([shot.rider for shot in shots]),
+        intrinsics=np.array([camera.intrinsics for camera in cameras]),
+        poses=np.array([camera.pose for camera in cameras]),
+        far=np.array([camera.far for camera in cameras]),
+        size=cameras[0].size,
     )
-    views[:, layout.FAR_PLANE] = [shot.camera.far for shot in shots]
-    return views, instances, shadows
+    return np.array([shot.stage.id for shot in shots]), stack_tables([shot.actors for shot in shots]), views
+
+
+def actor_instances(stage: Stage, actors: np.ndarray) -> np.ndarray:
+    """How each row of an actor table is drawn on a stage, as a table of `tables.INSTANCE`."""
+    instances = np.empty(len(actors), INSTANCE)
+    seed = int(stage.header["paint_seed"])
+    dressing.dress_all(np.array(actors, ACTOR), seed, model_library().actor_sizes, instances)
+    return instances
+
+
+def actor_paints(stage: Stage, actors: np.ndarray) -> np.ndarray:
+    """The colour (N, 3) of each actor's bodywork or shirt on a stage, as sRGB from 0 to 1."""
+    return actor_instances(stage, actors)["paint"]

@@ -1,90 +1,109 @@
 """A scene's own geometry: terrain, road, sidewalks, signs, masts and painted lines."""
 
-from itertools import pairwise
+from collections.abc import Sequence
 
 import numpy as np
 import shapely
+from shapely import Geometry
 
-from dreamland.renderers.raster._kernels import layout
 from dreamland.renderers.scenery.library import instances, model_library, placed
+from dreamland.renderers.scenery.tables import STROKE, StrokeStyle
 from dreamland.world import geometry, meshes
-from dreamland.world.meshes import Model, Role, Surface, Texture
-from dreamland.world.scene import Scene
-from dreamland.world.semantics import SemanticClass as Kind
+from dreamland.world.meshes import Role, Surface, Texture
+from dreamland.world.scene import Marking, Scene
+from dreamland.world.semantics import SemanticClass
 
-KERB_HEIGHT = 0.12  # m
-_LINE_WIDTH, _DASH_PERIOD, _DASH_LENGTH = 0.16, 6.0, 2.6  # m
-_TERRAIN_MARGIN = 3000.0  # m beyond the route
-_CLUSTER = 48.0  # m; triangles are culled in squares of this side
-_ROAD = Surface(Kind.ROAD, (0.47, 0.475, 0.49), Texture.ASPHALT, 7.0, Role.GROUND)
-_SIDEWALK = Surface(Kind.SIDEWALK, (0.62, 0.6, 0.58), Texture.PAVING, 4.5, Role.GROUND)
-_KERB = Surface(Kind.SIDEWALK, (0.58, 0.57, 0.55), Texture.CONCRETE, 2.0)
-_FENCE = _KERB.but(kind=Kind.FENCE)
+# All in metres.
+KERB_HEIGHT = 0.12
+_LINE_WIDTH = 0.16
+_DASH_PERIOD = 6.0
+_DASH_LENGTH = 2.6
+_ZEBRA_PERIOD = 1.1
+_TOLERANCE = 0.02  # by which an outline or a line may move when it is simplified
+_TERRAIN_MARGIN = 3000.0  # beyond the route
 
-
-def clusters(mesh: np.ndarray) -> list[Model]:
-    """Split a large mesh into neighbourhoods that can be culled one by one."""
-    cells = np.floor(meshes.corners_of(mesh).mean(1)[:, :2] / _CLUSTER) @ (1, 1e5)
-    order = np.argsort(cells, kind="stable")
-    groups = np.split(mesh[order], np.flatnonzero(np.diff(cells[order])) + 1)
-    step = layout.MAX_MODEL_TRIANGLES
-    return [Model(group[start : start + step]) for group in groups for start in range(0, len(group), step)]
+_ROAD = Surface(SemanticClass.ROAD, (0.47, 0.475, 0.49), Texture.ASPHALT, tile=7.0, role=Role.GROUND)
+_SIDEWALK = Surface(SemanticClass.SIDEWALK, (0.62, 0.6, 0.58), Texture.PAVING, tile=4.5, role=Role.GROUND)
+_KERB = Surface(SemanticClass.SIDEWALK, (0.58, 0.57, 0.55), Texture.CONCRETE, tile=2.0)
+_FENCE = _KERB.but(kind=SemanticClass.FENCE)
 
 
-def ground_models(scene: Scene, terrain: Surface) -> list[Model]:
-    """Flat surfaces lie millimetres apart, in the order in which they cover one another."""
-    (left, bottom), (right, top) = scene.route.min(0) - _TERRAIN_MARGIN, scene.route.max(0) + _TERRAIN_MARGIN
-    mesh = meshes.join(
-        meshes.slab(scene.road.simplify(0.02), 0.0, _ROAD),
-        meshes.slab(scene.crosswalks, 0.003, _ROAD.but(kind=Kind.CROSSWALK)),
-        meshes.slab(scene.sidewalks.simplify(0.02), KERB_HEIGHT, _SIDEWALK, _KERB),
-        meshes.slab(scene.fences, 1.0, _FENCE, _FENCE),
+def ground_meshes(scene: Scene, terrain: Surface) -> list[np.ndarray]:
+    """The terrain, and all that lies on it. Flat surfaces are millimetres apart, in the order in which they cover."""
+    land = shapely.box(*(scene.route.min(axis=0) - _TERRAIN_MARGIN), *(scene.route.max(axis=0) + _TERRAIN_MARGIN))
+    paving = meshes.join(
+        meshes.slab(scene.road.simplify(_TOLERANCE), 0.0, _ROAD),
+        meshes.slab(scene.crosswalks, 0.003, _ROAD.but(kind=SemanticClass.CROSSWALK)),
+        meshes.slab(scene.sidewalks.simplify(_TOLERANCE), KERB_HEIGHT, _SIDEWALK, side=_KERB),
+        meshes.slab(scene.fences, 1.0, _FENCE, side=_FENCE),
     )
-    return [Model(meshes.slab(shapely.box(left, bottom, right, top), -0.01, terrain)), *clusters(mesh)]
+    return [meshes.slab(land, -0.01, terrain), paving]
 
 
 def fixtures(scene: Scene) -> np.ndarray:
-    """The instance table of the scene's props, its stop signs and the masts that carry lights."""
+    """The instances of the scene's props, its stop signs and the masts that carry lights."""
     groups = model_library().groups
-    foot, span, height = scene.masts[:, :2], scene.masts[:, 2:4] - scene.masts[:, :2], scene.masts[:, 4]
-    one = np.ones_like(height)
-    reach = np.column_stack([np.hypot(*span.T) + 0.2, one, one])
+    feet, arm_ends, heights = np.split(scene.masts, [2, 4], axis=1)
+    arms = arm_ends - feet
+    ones = np.ones_like(heights)
+    post_scales = np.column_stack([ones, ones, heights + 0.3])
+    arm_scales = np.column_stack([np.hypot(*arms.T) + 0.2, ones, ones])
     return np.concatenate(
         [
             placed(scene.props),
-            instances(groups["stop sign"], scene.stop_signs[:, :2], scene.stop_signs[:, 2]),
-            instances(groups["post"], foot, scale=np.column_stack([one, one, height + 0.3])),
-            instances(groups["arm"], np.column_stack([foot, height + 0.08]), geometry.headings(span), reach),
+            instances(groups["stop sign"], scene.stop_signs[:, :2], heading=scene.stop_signs[:, 2]),
+            instances(groups["post"], feet, scale=post_scales),
+            instances(groups["arm"], np.column_stack([feet, heights + 0.08]), geometry.headings(arms), arm_scales),
         ]
     )
 
 
 def paint_strokes(scene: Scene) -> np.ndarray:
-    """Straight strokes of paint (N, STROKE_COLUMNS). A crossing is one wide, dashed stroke."""
-    rows = []
-    for marking in scene.markings:
-        if len(marking.points) > 1:
-            points = shapely.get_coordinates(shapely.LineString(marking.points).simplify(0.02)).tolist()
-            period = _DASH_PERIOD if marking.dashed else 0.0
-            rows += _strokes(
-                points, _LINE_WIDTH / 2, period, _DASH_LENGTH, layout.YELLOW if marking.yellow else layout.WHITE
-            )
-    for crossing in geometry.polygons(scene.crosswalks):
-        corners = shapely.get_coordinates(shapely.oriented_envelope(crossing))[:4]
-        if np.hypot(*(corners[1] - corners[0])) > np.hypot(*(corners[2] - corners[1])):
-            corners = np.roll(corners, 1, axis=0)
-        axis = [((corners[0] + corners[1]) / 2).tolist(), ((corners[2] + corners[3]) / 2).tolist()]
-        rows += _strokes(axis, float(np.hypot(*(corners[1] - corners[0]))) / 2, 1.1, 0.55, layout.ZEBRA)
-    return np.array(rows, np.float32).reshape(-1, layout.STROKE_COLUMNS)
+    """A scene's paint, as a table of `tables.STROKE`."""
+    strokes = np.concatenate([_line_strokes(scene.markings), _crossing_strokes(scene.crosswalks)])
+    return strokes[strokes["length"] > 1e-6]
 
 
-def _strokes(points: list[list[float]], half_width: float, period: float, dash: float, style: int) -> list[tuple]:
-    rows, along = [], 0.0
-    for (x, y), (end_x, end_y) in pairwise(points):
-        length = ((end_x - x) ** 2 + (end_y - y) ** 2) ** 0.5
-        if length > 1e-6:
-            rows.append(
-                (x, y, (end_x - x) / length, (end_y - y) / length, length, half_width, along, period, dash, style)
-            )
-            along += length
-    return rows
+def _strokes_between(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    lengths = np.linalg.norm(ends - starts, axis=1)
+    strokes = np.zeros(len(starts), STROKE)
+    strokes["start"] = starts
+    strokes["direction"] = (ends - starts) / np.maximum(lengths, 1e-9)[:, None]
+    strokes["length"] = lengths
+    return strokes
+
+
+def _line_strokes(markings: Sequence[Marking]) -> np.ndarray:
+    markings = [marking for marking in markings if len(marking.points) > 1]
+    if not markings:
+        return np.empty(0, STROKE)
+    numbers = np.repeat(np.arange(len(markings)), [len(marking.points) for marking in markings])
+    lines = shapely.linestrings(np.concatenate([marking.points[:, :2] for marking in markings]), indices=numbers)
+    simplified = shapely.simplify(lines, _TOLERANCE, preserve_topology=False)
+    points, numbers = shapely.get_coordinates(simplified, return_index=True)
+    starts = np.flatnonzero(numbers[:-1] == numbers[1:])  # every point but the last of its line
+    strokes = _strokes_between(points[starts], points[starts + 1])
+    owners = numbers[starts]
+    along_all = np.cumsum(strokes["length"], dtype=np.float64) - strokes["length"]
+    strokes["along"] = along_all - along_all[np.searchsorted(owners, owners)]
+    strokes["half_width"] = _LINE_WIDTH / 2
+    strokes["dash"] = _DASH_LENGTH
+    strokes["period"] = np.where([marking.dashed for marking in markings], _DASH_PERIOD, 0.0)[owners]
+    strokes["style"] = np.where([marking.yellow for marking in markings], StrokeStyle.YELLOW, StrokeStyle.WHITE)[owners]
+    return strokes
+
+
+def _crossing_strokes(crosswalks: Geometry) -> np.ndarray:
+    """A crossing is one wide, dashed stroke along the rectangle that holds it."""
+    crossings = geometry.polygons(crosswalks)
+    rectangles = shapely.oriented_envelope(crossings[shapely.area(crossings) > 1e-6])
+    corners = shapely.get_coordinates(rectangles).reshape(-1, 5, 2)[:, :4]
+    sides = np.linalg.norm(np.diff(corners, axis=1), axis=2)
+    starts_long = sides[:, 0] > sides[:, 1]
+    corners[starts_long] = np.roll(corners[starts_long], 1, axis=1)
+    strokes = _strokes_between(corners[:, :2].mean(axis=1), corners[:, 2:].mean(axis=1))
+    strokes["half_width"] = sides.min(axis=1) / 2
+    strokes["period"] = _ZEBRA_PERIOD
+    strokes["dash"] = _ZEBRA_PERIOD / 2
+    strokes["style"] = StrokeStyle.ZEBRA
+    return strokes

@@ -1,47 +1,60 @@
 """The models that every scene shares, built once in a process."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dreamland.core import checks
-from dreamland.renderers.raster._kernels import layout
+from dreamland.renderers.scenery.coarse import coarsest_mesh
+from dreamland.renderers.scenery.once import once
+from dreamland.renderers.scenery.packing import model_table
+from dreamland.renderers.scenery.tables import INSTANCE, OUTFITS, ActorModel
 from dreamland.world import meshes
 from dreamland.world.meshes import Model, Texture
 from dreamland.world.models import buildings, furniture, people, plants, vehicles
 from dreamland.world.scenery import Props
 from dreamland.world.semantics import SemanticClass
 
-_BUILDINGS = {  # facade, range of storeys, shops, pitched roof
-    "house": (Texture.SIDING_FACADE, (1, 2), False, True),
-    "villa": (Texture.PLASTER_FACADE, (1, 2), False, True),
-    "terrace": (Texture.BRICK_FACADE, (2, 3), False, True),
-    "brick shop": (Texture.BRICK_FACADE, (1, 3), True, True),
-    "old shop": (Texture.PLASTER_FACADE, (2, 4), True, True),
-    "tenement": (Texture.BRICK_FACADE, (4, 7), True, False),
-    "flats": (Texture.FLATS_FACADE, (3, 7), True, False),
-    "office": (Texture.OFFICE_FACADE, (3, 10), True, False),
-    "tower": (Texture.GLASS_FACADE, (8, 20), True, False),
+
+class _BuildingStyle(NamedTuple):
+    facade: Texture
+    storeys: tuple[int, int]  # the fewest and the most
+    shops: bool
+    pitched: bool  # its roof
+
+
+_BUILDINGS = {
+    "house": _BuildingStyle(Texture.SIDING_FACADE, storeys=(1, 2), shops=False, pitched=True),
+    "villa": _BuildingStyle(Texture.PLASTER_FACADE, storeys=(1, 2), shops=False, pitched=True),
+    "terrace": _BuildingStyle(Texture.BRICK_FACADE, storeys=(2, 3), shops=False, pitched=True),
+    "brick shop": _BuildingStyle(Texture.BRICK_FACADE, storeys=(1, 3), shops=True, pitched=True),
+    "old shop": _BuildingStyle(Texture.PLASTER_FACADE, storeys=(2, 4), shops=True, pitched=True),
+    "tenement": _BuildingStyle(Texture.BRICK_FACADE, storeys=(4, 7), shops=True, pitched=False),
+    "flats": _BuildingStyle(Texture.FLATS_FACADE, storeys=(3, 7), shops=True, pitched=False),
+    "office": _BuildingStyle(Texture.OFFICE_FACADE, storeys=(3, 10), shops=True, pitched=False),
+    "tower": _BuildingStyle(Texture.GLASS_FACADE, storeys=(8, 20), shops=True, pitched=False),
 }
-_VARIANTS = 5  # of each kind of building
+_VARIANTS = 5  # of each style of building
 
 
 @dataclass(frozen=True, eq=False)
 class Library:
     groups: dict[str, np.ndarray]  # the numbers of the models of each kind
     triangles: np.ndarray  # one mesh
-    models: np.ndarray  # (models, MODEL_COLUMNS)
-    bounds: np.ndarray  # (models, 2, 3): the lowest and the highest corner
+    models: np.ndarray  # of `tables.MODEL`
+    bounds: np.ndarray  # (models, 2, 3): the lowest and the highest corner, m
+    actor_sizes: np.ndarray  # (actor models, 3): the length, width and height of the box about each one's origin
 
     def mesh(self, model: int) -> np.ndarray:
-        first, count = self.models[model, :2].astype(int)
-        return self.triangles[first : first + count]
+        """A model's finest mesh."""
+        first = int(self.models["first"][model])
+        return self.triangles[first : first + int(self.models["counts"][model, 0])]
 
 
 def _actor_models() -> list[Model]:
-    """In the order of the `*_MODEL` numbers in `layout`."""
+    """In the order of `ActorModel`."""
     shapes = (vehicles.COUPE, vehicles.SEDAN, vehicles.HATCHBACK, vehicles.SUV, vehicles.PICKUP, vehicles.VAN)
     return [
         *(vehicles.car(shape) for shape in shapes),
@@ -54,36 +67,20 @@ def _actor_models() -> list[Model]:
         furniture.traffic_light(),
         furniture.block(),
         vehicles.robot(),
-        *(people.pedestrian(outfit, stride) for outfit in range(layout.OUTFITS) for stride in people.STRIDES),
+        *(people.pedestrian(outfit, stride) for outfit in range(OUTFITS) for stride in people.STRIDES),
     ]
 
 
-def _buildings(number: int, facade: Texture, storeys: tuple[int, int], shops: bool, pitched: bool) -> list[Model]:
-    heights = np.linspace(*storeys, _VARIANTS).round().astype(int)
-    return [buildings.building(100 * number + i, facade, int(n), shops, pitched) for i, n in enumerate(heights)]
+def _buildings(number: int, style: _BuildingStyle) -> list[Model]:
+    heights = np.linspace(*style.storeys, _VARIANTS).round().astype(int).tolist()
+    return [
+        buildings.building(100 * number + variant, style.facade, storeys, style.shops, style.pitched)
+        for variant, storeys in enumerate(heights)
+    ]
 
 
-def pack_models(models: Sequence[Model], first: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    """One mesh, and the table that finds each model in it, where the mesh will start at triangle `first`."""
-    parts, rows = [np.empty((0, meshes.COLUMNS), np.float32)], []
-    for model in models:
-        both = [model.near] if model.far is None else [model.near, model.far]
-        if max(len(mesh) for mesh in both) > layout.MAX_MODEL_TRIANGLES:
-            raise ValueError(f"A model may have at most {layout.MAX_MODEL_TRIANGLES} triangles.")
-        corners = meshes.corners_of(np.concatenate(both))
-        low, high = corners.min((0, 1)), corners.max((0, 1))
-        end = first + sum(len(mesh) for mesh in both)
-        rows.append(
-            (first, len(model.near), end - len(both[-1]), len(both[-1]), *(low + high) / 2, *(high - low) / 2 + 1e-3)
-        )
-        parts += both
-        first = end
-    return np.concatenate(parts), np.array(rows, np.float32).reshape(-1, layout.MODEL_COLUMNS)
-
-
-@cache
-def model_library() -> Library:
-    kinds = {
+def _models_by_kind() -> dict[str, list[Model]]:
+    return {
         "actor": _actor_models(),
         "stop sign": [furniture.stop_sign()],
         "post": [furniture.post()],
@@ -100,36 +97,75 @@ def model_library() -> Library:
         "conifer": [plants.conifer()],
         "bush": [plants.bush(seed) for seed in range(3)],
         "hill": [plants.hill(seed) for seed in range(3)],
-        **{name: _buildings(number, *recipe) for number, (name, recipe) in enumerate(_BUILDINGS.items())},
+        **{name: _buildings(number, style) for number, (name, style) in enumerate(_BUILDINGS.items())},
     }
-    models = [model for group in kinds.values() for model in group]
-    numbers = np.split(np.arange(len(models)), np.cumsum([len(group) for group in kinds.values()])[:-1])
-    triangles, table = pack_models(models)
-    centre, extent = table[:, layout.CENTRE : layout.CENTRE + 3], table[:, layout.EXTENT : layout.EXTENT + 3]
-    bounds = np.stack([centre - extent, centre + extent], axis=1, dtype=np.float64)
-    return Library(dict(zip(kinds, numbers, strict=True)), triangles, table, bounds)
+
+
+def _levels(model: Model) -> list[np.ndarray]:
+    """A mesh for each level of detail."""
+    far = model.near if model.far is None else model.far
+    return [model.near, far, coarsest_mesh(far)]
+
+
+def _pack(models: list[Model]) -> tuple[np.ndarray, np.ndarray]:
+    """One mesh that holds every level of every model, and the table that finds them in it."""
+    levels = [_levels(model) for model in models]
+    triangles = meshes.join(*(mesh for model in levels for mesh in model))
+    counts = np.array([[len(mesh) for mesh in model] for model in levels])
+    table = model_table(triangles, counts.sum(axis=1))
+    table["starts"] = np.cumsum(counts, axis=1) - counts
+    table["counts"] = counts
+    return triangles, table
+
+
+@once
+def model_library() -> Library:
+    models: list[Model] = []
+    groups = {}
+    for kind, group in _models_by_kind().items():
+        groups[kind] = len(models) + np.arange(len(group))
+        models += group
+    triangles, table = _pack(models)
+    corners = [table["centre"] - table["half_size"], table["centre"] + table["half_size"]]
+    bounds = np.stack(corners, axis=1, dtype=np.float64)
+    actor_sizes = np.abs(bounds[groups["actor"]]).max(axis=1) * (2, 2, 1)
+    walkers = actor_sizes[ActorModel.PEDESTRIAN :]
+    walkers[:] = walkers.max(axis=0)  # so that they keep their size from pose to pose
+    return Library(groups, triangles, table, bounds, actor_sizes)
 
 
 def instances(
-    model: np.ndarray,
+    model: ArrayLike,
     position: np.ndarray,
     heading: np.ndarray | float = 0.0,
-    scale: np.ndarray | float = 1.0,
-    colour: np.ndarray | float = 1.0,
+    scale: ArrayLike = 1.0,
+    colour: ArrayLike = 1.0,
 ) -> np.ndarray:
-    """An instance table from model numbers (N,) and positions (N, 2 or 3); the rest broadcast to (N,) or (N, 3)."""
-    table = np.zeros((len(position), layout.INSTANCE_COLUMNS), np.float32)
-    table[:, : position.shape[1]] = position
-    table[:, layout.COS], table[:, layout.SIN], table[:, layout.MODEL] = np.cos(heading), np.sin(heading), model
-    table[:, layout.SCALE : layout.SCALE + 3], table[:, layout.PAINT : layout.PAINT + 3] = scale, colour
+    """A table of `tables.INSTANCE`, from positions (N, 2 or 3) in metres. The rest broadcast to (N,) or (N, 3)."""
+    table = np.zeros(len(position), INSTANCE)
+    table["position"][:, : position.shape[1]] = position
+    table["cos"] = np.cos(heading)
+    table["sin"] = np.sin(heading)
+    table["scale"] = scale
+    table["model"] = model
+    table["paint"] = colour
     return table
 
 
 def placed(props: Props) -> np.ndarray:
-    """Props as an instance table."""
-    groups, tables = model_library().groups, [np.empty((0, layout.INSTANCE_COLUMNS), np.float32)]
+    """Props as a table of `tables.INSTANCE`."""
+    groups = model_library().groups
+    tables = [np.empty(0, INSTANCE)]
     for name, rows in props.items():
         group = groups[checks.choice("kind of prop", name, groups)]
         models = group[rows[:, 0].astype(int) % len(group)]
-        tables.append(instances(models, rows[:, 1:3], rows[:, 3], rows[:, 4:7], rows[:, 7:]))
+        tables.append(instances(models, rows[:, 1:3], heading=rows[:, 3], scale=rows[:, 4:7], colour=rows[:, 7:]))
     return np.concatenate(tables)
+
+
+def to_world(table: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Where points (N, K, 3) of their models lie, for each of N instances."""
+    x, y, z = np.moveaxis(points * table["scale"][:, None].astype(np.float64), -1, 0)
+    cos = table["cos"][:, None]
+    sin = table["sin"][:, None]
+    return np.stack([x * cos - y * sin, x * sin + y * cos, z], axis=-1) + table["position"][:, None]

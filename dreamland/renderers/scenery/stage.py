@@ -1,71 +1,89 @@
-"""A scene made ready to draw: dressed, lit, and packed into one array."""
+"""A scene made ready to draw: dressed, lit, and packed into tables."""
 
-import copy
-import itertools
-import weakref
-from collections.abc import Sequence
-from dataclasses import dataclass
+import threading
 
 import numpy as np
-from scipy import ndimage
+from cachetools import LRUCache
 
 from dreamland.core import checks
-from dreamland.renderers.raster._kernels import cpu_raster, host, layout
-from dreamland.renderers.scenery import ground
-from dreamland.renderers.scenery.atlas import extended_atlas, texture_atlas
+from dreamland.renderers.raster._kernels.sunlight import shadow_cells
+from dreamland.renderers.scenery import grids, ground, live
 from dreamland.renderers.scenery.background import edit_background
-from dreamland.renderers.scenery.library import instances, model_library, pack_models
-from dreamland.renderers.scenery.lighting import choose_lighting
+from dreamland.renderers.scenery.library import instances, model_library, to_world
+from dreamland.renderers.scenery.lighting import Lighting, choose_lighting
+from dreamland.renderers.scenery.packing import OwnMeshes, pack_meshes
 from dreamland.renderers.scenery.places import LAWN, PLACES
 from dreamland.renderers.scenery.prompts import episode_look, parse_prompt
+from dreamland.renderers.scenery.tables import GROUP, GROUP_SIZE, STAGE
 from dreamland.world.episode import Episode
-from dreamland.world.meshes import Model
 from dreamland.world.scene import Scene
-from dreamland.world.scenery import MAX_PICTURES
+from dreamland.world.scenery import CityMeshes
 
 BACKGROUNDS = ("procedural", "none")
-_SHADOW_TEXEL = 0.4  # m, unless the map is too large for that
+MAX_INSTANCES = 200_000  # with a view's actors, their numbers fit the 18 bits that a triangle's id has for them
+_SHADOW_CELL = 0.4  # m, unless the map is too large for that
 _SHADOW_REACH = 70.0  # m around the route
-_STROKE_CELL = 2.0  # m, likewise
-_LAMP_CELL = 2.0
-_MAX_SCENERY, MAX_TRIANGLES = 200_000, 2_000_000  # ids and offsets are 32-bit
-_MAX_GRID, _MAX_CITY_GRID = 1536, 4096  # cells along a side
+_MAX_CITY_SHADOW_CELLS = 4096  # along a side
+_GROUP_STRIP = 100.0  # m; instances are sorted along strips of this width, so that a group's lie together
 _CITY_LOOKS = 8  # stages that a city keeps
-_IDS = itertools.count()
-_LIVE: "weakref.WeakValueDictionary[int, Stage]" = weakref.WeakValueDictionary()
 
 
-def _grid(
-    points: np.ndarray, margin: float, cell: float, most: int = _MAX_GRID
-) -> tuple[np.ndarray, float, tuple[int, int]]:
-    """The origin, cells per metre, and rows and columns of a grid over points."""
-    low, extent = points.min(0) - margin, np.ptp(points, axis=0) + 2 * margin
-    density = 1 / max(cell, extent.max() / most)
-    columns, rows = (np.ceil(extent * density / 4).astype(int) * 4).tolist()  # whole tiles
-    return low.astype(np.float64), density, (rows, columns)
+class _CityCache:
+    """What all the episodes in one city share. It is built under a lock, so threads that ask together wait for it."""
+
+    def __init__(self, city: CityMeshes) -> None:
+        self._city = city
+        self._lock = threading.RLock()
+        self._meshes: OwnMeshes | None = None
+        self._stages: LRUCache[tuple[str, int], Stage] = LRUCache(_CITY_LOOKS)
+
+    @classmethod
+    def of(cls, city: CityMeshes) -> "_CityCache":
+        return city.stages.setdefault(cls, cls(city))
+
+    def meshes(self) -> OwnMeshes:
+        with self._lock:
+            if self._meshes is None:
+                self._meshes = pack_meshes([self._city.flat], [self._city.standing], self._city.pictures)
+            return self._meshes
+
+    def stage(self, scene: Scene, prompt: str, seed: int) -> "Stage":
+        with self._lock:
+            if (prompt, seed) not in self._stages:
+                self._stages[prompt, seed] = Stage(scene, prompt, seed)
+            return self._stages[prompt, seed]
 
 
-@dataclass(frozen=True, eq=False)
-class Scenery:
-    """All that stands still. Its own models are in the world's coordinates."""
-
-    flat: Sequence[Model]  # the ground, which hides nothing and casts no shadow
-    standing: Sequence[Model]
-    props: np.ndarray  # instances of the library's models
-    pictures: Sequence[np.ndarray] = ()  # textures from `Texture.OWN` on
+def _grouped(table: np.ndarray, models: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Instances in an order that puts near ones together, and a ball around each run of `GROUP_SIZE`."""
+    numbers = table["model"].astype(int)
+    centres = to_world(table, models["centre"][numbers, None])[:, 0]
+    radii = np.linalg.norm(models["half_size"][numbers] * table["scale"], axis=1)
+    order = np.lexsort((centres[:, 0], centres[:, 1] // _GROUP_STRIP))
+    firsts = np.arange(0, len(table), GROUP_SIZE)
+    centres = centres[order]
+    middles = (np.minimum.reduceat(centres, firsts) + np.maximum.reduceat(centres, firsts)) / 2
+    reaches = np.linalg.norm(centres - middles[np.arange(len(table)) // GROUP_SIZE], axis=1) + radii[order]
+    groups = np.empty(len(firsts), GROUP)
+    groups["centre"] = middles
+    groups["radius"] = np.maximum.reduceat(reaches, firsts) + 0.1  # for rounding
+    return table.take(order), groups
 
 
 class Stage:
-    """All that stays the same through an episode. The same arguments give the same stage.
+    """All that stays the same through an episode. The same arguments give the same stage, and it never changes.
 
-    Given `scenery`, it draws that in place of the scene's own.
+    Args:
+        prompt, seed: they decide the look, the light, the background and the actors' colours.
+        background: one of `BACKGROUNDS`. A city has its own.
+        meshes: drawn in place of the scene's ground and background.
+        lighting: used in place of the look's.
 
     Attributes:
         id: names it to a renderer, in this process, for as long as it lives.
-        textures: the atlas.
-        data: float32; every table that the kernels read, end to end.
-        header: float64; the light, and where each table lies in `data`. `kernels.layout` names its entries.
-        scenery: the instance table of all that stands still.
+        look: its time of day, weather and kind of place.
+        header: a `tables.STAGE` record, without the id and the addresses.
+        buffers: the arrays that `tables.BUFFERS` names.
     """
 
     def __init__(
@@ -74,122 +92,100 @@ class Stage:
         prompt: str = "",
         seed: int = 0,
         background: str = "procedural",
-        scenery: Scenery | None = None,
+        *,
+        meshes: OwnMeshes | None = None,
+        lighting: Lighting | None = None,
     ) -> None:
-        dressed = checks.choice("background", background, BACKGROUNDS) == "procedural"
+        checks.choice("background", background, BACKGROUNDS)
         _, light_rng, place_rng = np.random.default_rng(seed).spawn(3)  # the first is the look's
-        self.scene, self.prompt, self.seed = scene, prompt, seed
-        self._register()
+        self.scene = scene
+        self.prompt = prompt
+        self.seed = seed
         self.look = episode_look(prompt, seed)
-        self.header = np.zeros(layout.HEADER_COLUMNS)
-        self._parts: list[np.ndarray] = []
-        self._light(light_rng)
+        self.lighting = lighting or choose_lighting(self.look, light_rng)
+        self.header = np.zeros((), STAGE)
+        self.header["light"] = self.lighting.record()
+        self.header["paint_seed"] = light_rng.integers(2**20)
+        self.buffers: live.Buffers = {}
 
-        self._most_cells = _MAX_GRID if scene.city is None else _MAX_CITY_GRID
-        library, place = model_library(), PLACES[self.look.place]
-        if scene.city is not None:
-            flat, standing = ground.clusters(scene.city.flat), ground.clusters(scene.city.standing)
-            scenery = Scenery(flat, standing, ground.fixtures(scene), scene.city.pictures)
-        elif scenery is None:
-            props = [ground.fixtures(scene), *([edit_background(scene, place, place_rng)] if dressed else [])]
-            scenery = Scenery(ground.ground_models(scene, place.ground if dressed else LAWN), [], np.concatenate(props))
-        checks.integer("The number of a scene's own textures", len(scenery.pictures), 0, MAX_PICTURES)
-        self.textures = extended_atlas(scenery.pictures) if scenery.pictures else texture_atlas()
-        own = [*scenery.flat, *scenery.standing]
-        triangles, models = pack_models(own, first=len(library.triangles))
-        placed = instances(len(library.models) + np.arange(len(own)), np.zeros((len(own), 2)))
-        self.scenery = np.concatenate([placed, scenery.props])
-        if len(self.scenery) > _MAX_SCENERY or len(triangles) > MAX_TRIANGLES:
-            raise ValueError(
-                f"The map is too large: the limits are {_MAX_SCENERY} objects and {MAX_TRIANGLES} triangles."
-            )
-        self._parts += [library.triangles, triangles]
-        self._append(layout.MODELS_AT, library.models, models)
-        self._append(layout.INSTANCES_AT, self.scenery)
-        self.header[layout.INSTANCE_COUNT] = len(self.scenery)
-        self.header[layout.FLAT_COUNT] = len(scenery.flat)
-        self._paint()
-        if self.header[layout.NIGHT]:
-            self._lamps()
-        self._shadows()
-
-    def _register(self) -> None:
-        self.id = next(_IDS)
-        _LIVE[self.id] = self
-
-    @staticmethod
-    def by_id(number: int) -> "Stage":
-        return _LIVE[int(number)]
+        props = [ground.fixtures(scene)]
+        if meshes is None and scene.city is not None:
+            meshes = _CityCache.of(scene.city).meshes()
+        elif meshes is None and background == "none":
+            meshes = pack_meshes(flat=ground.ground_meshes(scene, LAWN))
+        elif meshes is None:
+            place = PLACES[self.look.place]
+            meshes = pack_meshes(flat=ground.ground_meshes(scene, place.ground))
+            props.append(edit_background(scene, place, place_rng))
+        self._add_models(meshes)
+        self._set_instances(np.concatenate([own_instances(np.arange(len(meshes.models))), *props]))
+        self._add_paint()
+        if self.lighting.night:
+            self.header["lamp_grid"], self.buffers["lamp_glow"] = grids.lamp_glow(self.scenery, scene.extent)
+        if self.lighting.sun.any():
+            self._add_shadows()
+        self._register()
 
     @classmethod
     def of(cls, episode: Episode) -> "Stage":
-        """A city takes long to prepare, so its episodes share one look for a prompt, or a few for a random one."""
-        city, prompt = episode.scene.city, episode.prompt
-        if city is None:
-            return cls(episode.scene, prompt, episode.seed, episode.background)
-        key = prompt, episode.seed % _CITY_LOOKS * ("random" in parse_prompt(prompt)[0])
-        stage = city.stages[key] = city.stages.pop(key, None) or cls(episode.scene, *key)
-        for old in list(city.stages)[:-_CITY_LOOKS]:
-            city.stages.pop(old, None)
-        return stage
+        """An episode's stage. Those in one city share one for each prompt, or a few if the prompt says "random"."""
+        scene = episode.scene
+        if scene.city is None:
+            return cls(scene, episode.prompt, episode.seed, episode.background)
+        chosen, _ = parse_prompt(episode.prompt)
+        seed = episode.seed % _CITY_LOOKS if "random" in chosen else 0
+        return _CityCache.of(scene.city).stage(scene, episode.prompt, seed)
 
-    def only(self, first: int, count: int) -> "Stage":
-        """This stage with only some rows of its scenery. It shares all else."""
-        part = copy.copy(self)
-        part._register()
-        part.header, part.scenery = self.header.copy(), self.scenery[first : first + count]
-        part.header[layout.INSTANCES_AT] += first * layout.INSTANCE_COLUMNS
-        part.header[[layout.INSTANCE_COUNT, layout.FLAT_COUNT]] = len(part.scenery), 0
-        return part
+    @property
+    def scenery(self) -> np.ndarray:
+        """All that stands still, as a table of `tables.INSTANCE`."""
+        return self.buffers["instances"]
 
-    def _append(self, entry: int, *tables: np.ndarray) -> None:
-        self.header[entry] = sum(part.size for part in self._parts)
-        self._parts += tables
+    def with_scenery(self, table: np.ndarray) -> "Stage":
+        """A stage with other instances of this one's models. It shares all else, including the shadows."""
+        other = object.__new__(Stage)
+        vars(other).update(vars(self), header=self.header.copy(), buffers=self.buffers.copy())
+        other._set_instances(table)
+        other._register()
+        return other
 
-    def _describe(self, entry: int, origin: np.ndarray, density: float, shape: tuple[int, int]) -> None:
-        self.header[entry + 1 : entry + layout.GRID_ENTRIES] = (*origin, density, *shape)
+    def without_scenery(self) -> "Stage":
+        """A stage on which only actors show, with the models and the colours that they have on this one."""
+        return self.with_scenery(self.scenery[:0])
 
-    def _light(self, rng: np.random.Generator) -> None:
-        light = choose_lighting(self.look, rng)
-        self.header[layout.SUN_DIRECTION : layout.CLOUD + 3] = np.concatenate(
-            [light.sun_direction, light.sun, light.ambient, light.zenith, light.horizon, light.cloud]
-        )
-        self.header[layout.CLOUD_COVER : layout.PAINT_SEED + 1] = (
-            *(light.cloud_cover, light.cloud_shift, light.haze, light.night, light.wet, light.snow),
-            rng.integers(2**20),
-        )
-        self.header[layout.SHEAR : layout.SHEAR + 2] = light.sun_direction[:2] / light.sun_direction[2]
+    def __setstate__(self, state: dict[str, object]) -> None:
+        """A copy has arrays of its own, and so needs an id of its own."""
+        vars(self).update(state)
+        self._register()
 
-    def _paint(self) -> None:
-        strokes = ground.paint_strokes(self.scene)
-        ends = np.concatenate(
-            [self.scene.extent[:1], strokes[:, :2], strokes[:, :2] + strokes[:, 2:4] * strokes[:, 4:5]]
-        )
-        origin, density, shape = _grid(ends, 8.0, _STROKE_CELL)
-        starts, members = host.bin_strokes(strokes, *origin, density, *shape)
-        self._describe(layout.STROKE_GRID, origin, density, shape)
-        self._append(layout.STROKE_GRID, starts)
-        self._append(layout.STROKES_AT, strokes[members])
+    def _register(self) -> None:
+        self.id = live.register(self, self.header, self.buffers)
 
-    def _lamps(self) -> None:
-        lamps = self.scenery[np.isin(self.scenery[:, layout.MODEL], model_library().groups["lamp"])]
-        spots = lamps[:, :2] + 3 * lamps[:, layout.COS : layout.SIN + 1]  # they shine towards the road
-        origin, density, shape = _grid(np.concatenate([self.scene.extent, spots]), 20.0, _LAMP_CELL)
-        glow = np.zeros(shape, np.float32)
-        glow[tuple(((spots - origin) * density + 0.5).astype(int).T[::-1])] = 1
-        sigma = 5.5 * density
-        self._describe(layout.LAMP_GRID, origin, density, shape)
-        self._append(layout.LAMP_GRID, ndimage.gaussian_filter(glow, sigma) * np.float32(2 * np.pi * sigma**2))
+    def _add_models(self, meshes: OwnMeshes) -> None:
+        library = model_library()
+        self.buffers["textures"] = meshes.textures
+        self.buffers["library_triangles"] = library.triangles
+        self.buffers["own_triangles"] = meshes.triangles
+        self.buffers["models"] = np.concatenate([library.models, meshes.models])
 
-    def _shadows(self) -> None:
-        """Finish `data` with the height of the highest thing on the way from each ground point to the sun."""
-        origin, density, shape = _grid(self.scene.extent, _SHADOW_REACH, _SHADOW_TEXEL, self._most_cells)
-        if not self.header[layout.SUN]:
-            shape = (0, 0)
-        self._describe(layout.SHADOW_GRID, origin, density, shape)
-        self._append(layout.SHADOW_GRID, np.empty(shape, np.float32))
-        self.data = np.concatenate([part.ravel() for part in self._parts], dtype=np.float32)
-        self._parts.clear()
-        if self.header[layout.SUN]:
-            heights = self.data[int(self.header[layout.SHADOW_GRID]) :].reshape(shape)
-            cpu_raster.cast_shadows(self.data, self.textures, host.sun_view(self.header), heights)
+    def _set_instances(self, table: np.ndarray) -> None:
+        if len(table) > MAX_INSTANCES:
+            raise ValueError(f"The map is too large: it has {len(table)} objects, and the limit is {MAX_INSTANCES}.")
+        self.buffers["instances"], self.buffers["groups"] = _grouped(table, self.buffers["models"])
+        self.header["instance_count"] = len(table)
+
+    def _add_paint(self) -> None:
+        grid, starts, strokes = grids.stroke_lists(ground.paint_strokes(self.scene), self.scene.extent)
+        self.header["stroke_grid"] = grid
+        self.buffers["stroke_starts"] = starts
+        self.buffers["strokes"] = strokes
+
+    def _add_shadows(self) -> None:
+        max_cells = grids.MAX_CELLS if self.scene.city is None else _MAX_CITY_SHADOW_CELLS
+        self.header["shadow_grid"] = grids.grid_over(self.scene.extent, _SHADOW_REACH, _SHADOW_CELL, max_cells)
+        self.buffers["shadow_cells"] = shadow_cells(live.with_addresses(self.header, self.buffers))
+
+
+def own_instances(numbers: np.ndarray) -> np.ndarray:
+    """Instances of some of a stage's own models, given their rows of `OwnMeshes.models`, where their meshes are."""
+    return instances(len(model_library().models) + numbers, np.zeros((len(numbers), 2)))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from dreamland.renderers.raster._kernels.layout import TEXTURE_SIZE as SIZE
+from dreamland.renderers.scenery.tables import TEXTURE_SIZE as SIZE
 from dreamland.world.meshes import Texture
 
 Rng = np.random.Generator

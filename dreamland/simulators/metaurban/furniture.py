@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from dreamland.renderers.raster._kernels import layout as L
 from dreamland.renderers.scenery.library import model_library
 from dreamland.renderers.scenery.places import BRICK, FOLIAGE
+from dreamland.renderers.scenery.tables import ActorModel
 from dreamland.world import geometry
 from dreamland.world.scenery import Props, prop_rows
 
@@ -24,10 +24,10 @@ _MODELS = {  # by MetaUrban's type: a kind of model, and its variant unless any 
     "FireHydrant": ("clutter", 0),
     "Bollard": ("clutter", 0),
     "Advertising_board": ("clutter", 3),
-    "Cone": ("actor", L.CONE_MODEL),
-    "FoodTruck": ("actor", L.VAN_MODEL),
-    "Bike": ("actor", L.BICYCLE_MODEL),
-    "Motorcycle": ("actor", L.MOTORCYCLE_MODEL),
+    "Cone": ("actor", ActorModel.CONE),
+    "FoodTruck": ("actor", ActorModel.VAN),
+    "Bike": ("actor", ActorModel.BICYCLE),
+    "Motorcycle": ("actor", ActorModel.MOTORCYCLE),
 }
 _UNSCALED = {"Tree": "tree", "Lamp_post": "lamp", "Traffic_sign": "notice"}  # only their foot is in the way
 _BUSH_HEIGHT = 1.2  # m

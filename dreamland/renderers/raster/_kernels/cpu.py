@@ -1,138 +1,176 @@
-"""The CPU back end: one call draws all of one view's layers, with the GIL released."""
+"""The CPU back end: one call draws all the layers of any number of views, with the GIL released."""
 
 import numpy as np
 
-from dreamland.core.compiling import hot_kernel, index, kernel, shared
-from dreamland.renderers.raster._kernels import lanes, shading, smoothing, surfaces
+from dreamland.core.compiling import hot_kernel, kernel
+from dreamland.renderers.raster._kernels import culling, shading, simd, smoothing, surfaces, tiles
 from dreamland.renderers.raster._kernels import layout as L
-from dreamland.renderers.raster._kernels.cpu_raster import aligned, rasterise, tile_depth, tile_offsets
-from dreamland.renderers.raster._kernels.generic import field, to_int
+from dreamland.renderers.raster._kernels.cpu_raster import rasterise, tile_depth
+from dreamland.renderers.raster._kernels.elementwise import anywhere, gather, to_int
+from dreamland.renderers.raster._kernels.pointers import Pointer, Record, advance, start_of
+from dreamland.renderers.raster._kernels.precision import inlined
+from dreamland.renderers.raster._kernels.smoothing import Sample
+from dreamland.world import meshes
 
-# Planes of the shaded frame, in rows. They have a spare row above and below, and spare columns on the right.
+# The images of a shaded frame, in rows. They have a spare row above, and spare rows below and columns on the right.
 _WINNER, _DEPTH, _COLOUR, _REACH, _ACTOR, _SMOOTHED = range(6)
+_IMAGES = 6
+_KIND_SHIFT = 24  # a pixel's class is the top byte of its colour
+
+# A row of the table of surfaces first holds a triangle and its instance, which its surface then replaces.
+_COLUMNS = 48
+assert _COLUMNS == surfaces.COLUMNS == meshes.COLUMNS + L.INSTANCE_COLUMNS
 
 
 @hot_kernel
-def _prepare(
-    data: np.ndarray,
-    view: np.ndarray,
-    table: np.ndarray,
-    drawn: np.ndarray,
-    winners: np.ndarray,
-    slots: np.ndarray,
-    records: np.ndarray,
-) -> None:
-    """Work out the surface of each triangle that is still seen, and note its row of `records` in `slots`."""
-    for winner in winners.flat:
-        slots[index(winner)] = 1
-    slots[0] = used = 0
-    for entry in range(surfaces.RECORD):
-        records[0, entry] = 0.0
-    for mark in range(1, len(drawn)):
-        if slots[mark]:
-            slots[mark] = used = used + 1
-            placed = table[index(drawn[mark] >> L.TRIANGLE_BITS)]
-            surfaces.prepare(data, view, placed, drawn[mark] & (L.MAX_MODEL_TRIANGLES - 1), records[index(used)])
+def _collect(
+    view: Record, actors: np.ndarray, drawn: np.ndarray, winners: np.ndarray, rows: np.ndarray, table: np.ndarray
+) -> int:
+    """Copy each triangle that is still seen, with its instance, to a row of `table` from 1 on. Returns their number.
+
+    `rows` is all zeros, and gets the row for each place in `drawn`.
+    """
+    row_of = start_of(rows)
+    places = start_of(winners)
+    for offset in range(0, winners.size, simd.WIDTH):
+        row_of[places[offset]] = 1
+        if anywhere(simd.load(places, offset) != places[offset]):
+            for pixel in range(1, simd.WIDTH):
+                row_of[places[offset + pixel]] = 1
+    row_of[0] = count = 0
+    for place in range(1, len(drawn)):
+        if row_of[place]:
+            count += 1
+            row_of[place] = count
+            instance = culling.instance_row(view, start_of(actors), drawn[place] >> L.TRIANGLE_BITS)
+            model = culling.model_row(view.stage, instance)
+            triangle = culling.triangle_row(view.stage, model, drawn[place] & L.TRIANGLE_MASK)
+            out = advance(start_of(table), count * _COLUMNS)
+            for column in range(0, meshes.COLUMNS, simd.WIDTH):
+                simd.store(out, column, simd.load(triangle, column))
+            simd.store(out, meshes.COLUMNS, simd.load(instance, 0))
+    return count
+
+
+@hot_kernel
+def _prepare(view: Record, table: np.ndarray, count: int) -> None:
+    """Turn the rows that `_collect` filled into surfaces, and row 0 into the sky's. `table` has 16 rows to spare."""
+    sources = simd.scratch(np.float32, _COLUMNS)
+    results = simd.scratch(np.float32, _COLUMNS)
+    for column in range(_COLUMNS):
+        table[0, column] = 0.0
+    for done in range(0, count, simd.WIDTH):
+        first = advance(start_of(table), (1 + done) * _COLUMNS)
+        simd.load_rows(first, min(simd.numbers(), count - done - 1) * _COLUMNS, sources, _COLUMNS)
+        surfaces.prepare(view, advance(sources, meshes.COLUMNS), sources, results)
+        simd.store_rows(first, results, _COLUMNS)
 
 
 @hot_kernel
 def _shade(
-    data: np.ndarray,
-    textures: np.ndarray,
+    view: Record,
     shadows: np.ndarray,
-    view: np.ndarray,
     nearness: np.ndarray,
     winners: np.ndarray,
-    slots: np.ndarray,
-    records: np.ndarray,
-    s: np.ndarray,
-    planes: np.ndarray,
+    rows: np.ndarray,
+    table: np.ndarray,
+    images: np.ndarray,
 ) -> None:
-    plane, stride = planes.shape[1] * planes.shape[2], planes.shape[2]
-    loaded = -1  # the triangle that fills `s`, if one does
-    for row in range(nearness.shape[0]):
-        for column in range(nearness.shape[1]):
-            offset = (row * nearness.shape[1] + column) * lanes.WIDTH
-            winner = lanes.load(winners, offset)
-            if lanes.bits(winner != loaded):
-                starts = lanes.load_each(slots, winner) * surfaces.RECORD
-                for entry in range(0, surfaces.RECORD, lanes.WIDTH):
-                    lanes.load_records(records, starts + entry, s, entry)
-                loaded = -1 if lanes.bits(winner != lanes.lane(winner, 0)) else lanes.lane(winner, 0)
-            across, down = tile_offsets()
-            x, y, depth = across + (4 * column + 0.5), down + (4 * row + 0.5), tile_depth(view, nearness, offset)
-            colour, kind = shading.shade(data, textures, shadows, view, s, x, y, depth)
-            at = (4 * row + 1) * stride + 4 * column
-            lanes.store_tile(planes, at + _WINNER * plane, stride, winner)
-            lanes.store_tile(planes, at + _DEPTH * plane, stride, lanes.float_bits(depth))  # which sort as depths do
-            lanes.store_tile(planes, at + _COLOUR * plane, stride, smoothing.pack(colour) | kind << 24)
-            lanes.store_tile(planes, at + _REACH * plane, stride, smoothing.reach(s, x, y))
-            lanes.store_tile(planes, at + _ACTOR * plane, stride, to_int(field(s, surfaces.ACTOR)))
+    _, image_height, stride = images.shape
+    image_size = image_height * stride
+    surface = simd.scratch(np.float32, _COLUMNS)
+    loaded = -1  # the winner that fills `surface`, if one does
+    for tile_row in range(nearness.shape[0]):
+        for tile_column in range(nearness.shape[1]):
+            offset = (tile_row * nearness.shape[1] + tile_column) * simd.WIDTH
+            winner = simd.load(start_of(winners), offset)
+            if anywhere(winner != loaded):
+                starts = gather(start_of(rows), winner) * _COLUMNS
+                simd.load_rows(start_of(table), starts, surface, _COLUMNS)
+                first = simd.element(winner, 0)
+                loaded = -1 if anywhere(winner != first) else first
+            x = tiles.tile_xs(tile_column)
+            y = tiles.tile_ys(tile_row)
+            depth = tile_depth(view, nearness, winner, offset)
+            colour, kind = shading.shade(view, start_of(shadows), surface, x, y, depth)
+
+            out = advance(start_of(images), (4 * tile_row + 1) * stride + 4 * tile_column)
+            simd.store_tile(advance(out, _WINNER * image_size), stride, winner)
+            simd.store_tile(advance(out, _DEPTH * image_size), stride, simd.float_bits(depth))
+            simd.store_tile(advance(out, _COLOUR * image_size), stride, smoothing.pack(colour) | kind << _KIND_SHIFT)
+            simd.store_tile(advance(out, _REACH * image_size), stride, smoothing.reach(surface, x, y))
+            simd.store_tile(advance(out, _ACTOR * image_size), stride, to_int(surface[surfaces.ACTOR]))
 
 
-@shared
-def _pixels(planes: np.ndarray, at: int) -> tuple:
-    plane = planes.shape[1] * planes.shape[2]
-    return (
-        lanes.load(planes, at + _WINNER * plane),
-        lanes.load(planes, at + _DEPTH * plane),
-        lanes.load(planes, at + _COLOUR * plane),
-        lanes.load(planes, at + _REACH * plane),
+@inlined
+def _samples(images: Pointer, image_size: int, offset: int) -> Sample:
+    return Sample(
+        simd.load(images, offset + _WINNER * image_size),
+        simd.load(images, offset + _DEPTH * image_size),
+        simd.load(images, offset + _COLOUR * image_size),
+        simd.load(images, offset + _REACH * image_size),
     )
 
 
 @hot_kernel
 def _finish(
-    planes: np.ndarray, image: np.ndarray, depth_bits: np.ndarray, semantic: np.ndarray, instance: np.ndarray
+    images: np.ndarray, rgb: np.ndarray, depth_bits: np.ndarray, semantic: np.ndarray, instance: np.ndarray
 ) -> None:
+    """Smooth the colours, and write the four layers. `rgb` is (H, 3 × W)."""
     height, width = semantic.shape
-    plane, stride = planes.shape[1] * planes.shape[2], planes.shape[2]
+    _, image_height, stride = images.shape
+    image_size = image_height * stride
+    start = start_of(images)
     for row in range(height):
         # Beyond the frame a pixel's neighbour has its own triangle, so nothing blends in.
-        planes[_WINNER, row + 1, width] = planes[_WINNER, row + 1, width - 1]
-        planes[_WINNER, row, stride - 1] = planes[_WINNER, row + 1, 0]
-        below, above = stride if row < height - 1 else 0, -stride if row else 0
-        for column in range(0, width, lanes.WIDTH):
-            at = (row + 1) * stride + column
-            around = (
-                _pixels(planes, at + 1),
-                _pixels(planes, at - 1),
-                _pixels(planes, at + below),
-                _pixels(planes, at + above),
+        images[_WINNER, row + 1, width] = images[_WINNER, row + 1, width - 1]
+        images[_WINNER, row, stride - 1] = images[_WINNER, row + 1, 0]
+    for row in range(height):
+        below = stride if row < height - 1 else 0
+        above = -stride if row > 0 else 0
+        for column in range(0, width, simd.WIDTH):
+            offset = (row + 1) * stride + column
+            neighbours = (
+                _samples(start, image_size, offset + 1),
+                _samples(start, image_size, offset - 1),
+                _samples(start, image_size, offset + below),
+                _samples(start, image_size, offset + above),
             )
-            lanes.store(planes, _SMOOTHED * plane + column, smoothing.smooth(_pixels(planes, at), around))
+            smoothed = smoothing.smooth(_samples(start, image_size, offset), neighbours)
+            simd.store(start, _SMOOTHED * image_size + column, smoothed)
+        # A loop for each layer lets the compiler vectorise them.
         for column in range(width):
-            colour = planes[_SMOOTHED, 0, column]
-            image[row, 3 * column], image[row, 3 * column + 1], image[row, 3 * column + 2] = (
-                colour,
-                colour >> 8,
-                colour >> 16,
-            )
+            colour = images[_SMOOTHED, 0, column]
+            rgb[row, 3 * column] = colour
+            rgb[row, 3 * column + 1] = colour >> 8
+            rgb[row, 3 * column + 2] = colour >> 16
         for column in range(width):
-            semantic[row, column] = planes[_COLOUR, row + 1, column] >> 24
+            semantic[row, column] = images[_COLOUR, row + 1, column] >> _KIND_SHIFT
         for column in range(width):
-            depth_bits[row, column] = planes[_DEPTH, row + 1, column]
+            depth_bits[row, column] = images[_DEPTH, row + 1, column]
         for column in range(width):
-            instance[row, column] = planes[_ACTOR, row + 1, column]
+            instance[row, column] = images[_ACTOR, row + 1, column]
 
 
 @kernel
 def draw(
-    data: np.ndarray,
-    textures: np.ndarray,
+    views: np.ndarray,
     actors: np.ndarray,
     shadows: np.ndarray,
-    view: np.ndarray,
     image: np.ndarray,
     depth: np.ndarray,
     semantic: np.ndarray,
     instance: np.ndarray,
 ) -> None:
-    height, width = depth.shape
-    table, nearness, winners, drawn = rasterise(data, textures, actors, view, height, width)
-    slots, records = np.zeros(len(drawn), np.int32), np.empty((len(drawn), surfaces.RECORD), np.float32)
-    _prepare(data, view, table, drawn, winners, slots, records)
-    planes = np.empty((_SMOOTHED + 1, height + 5, width + 2 * lanes.WIDTH), np.int32)
-    s = aligned(1, surfaces.RECORD, np.float32)[0]
-    _shade(data, textures, shadows, view, nearness, winners, slots, records, s, planes)
-    _finish(planes, image.reshape((height, 3 * width)), depth.view(np.int32), semantic, instance)
+    """Fill a batch of layers. `actors` and `shadows` are the batch's tables, as floats."""
+    _, height, width = depth.shape
+    images = np.empty((_IMAGES, height + 5, width + 2 * simd.WIDTH), np.int32)
+    for number in range(len(views)):
+        view = views[number]
+        nearness, winners, drawn = rasterise(view, actors)
+        rows = np.zeros(len(drawn), np.int32)
+        table = np.empty((len(drawn) + simd.WIDTH, _COLUMNS), np.float32)
+        _prepare(view, table, _collect(view, actors, drawn, winners, rows, table))
+        _shade(view, shadows, nearness, winners, rows, table, images)
+        rgb = image[number].reshape((height, 3 * width))
+        _finish(images, rgb, depth[number].view(np.int32), semantic[number], instance[number])

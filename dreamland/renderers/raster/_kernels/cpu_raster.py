@@ -1,218 +1,219 @@
-"""The CPU's rasteriser: sixteen triangles are culled at once, and then drawn in tiles of 4×4 pixels.
+"""The CPU's rasteriser: instances are culled sixteen at a time, and drawn from front to back.
 
-Its buffers are (tile rows, tile columns, 16). `nearness` holds 1 / depth less the far plane's, so 0 is the sky, and
-`winners` holds places in `drawn`, the list of ids of the triangles that were in front at some time; 0 is the sky again.
+Its results are tiles (tile rows, tile columns, 16). `nearness` holds 1 / depth. `winners` holds places in `drawn`, the
+list of the ids of the triangles that were in front at some time, where place 0 is the sky's.
 """
+
+import math
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from dreamland.core.compiling import hot_kernel, index, kernel, shared
-from dreamland.renderers.raster._kernels import culling, lanes, raster
+from dreamland.core.compiling import hot_kernel, kernel
+from dreamland.renderers.raster._kernels import culling, simd, tiles, triangles
 from dreamland.renderers.raster._kernels import layout as L
-from dreamland.renderers.raster._kernels.generic import Value, Vector, anywhere, dot, field, fields, least, where
-from dreamland.world import meshes as M
+from dreamland.renderers.raster._kernels.culling import Window
+from dreamland.renderers.raster._kernels.elementwise import Value, anywhere, clamp, to_float, to_int, where
+from dreamland.renderers.raster._kernels.layout import INSTANCE_COLUMNS, MODEL_COLUMNS
+from dreamland.renderers.raster._kernels.pointers import Pointer, Record, advance, floats_at, start_of
+from dreamland.renderers.raster._kernels.precision import float32_literals, inlined
+from dreamland.renderers.raster._kernels.tiles import SETUP_COLUMNS, Canvas
+from dreamland.renderers.raster._kernels.vectors import vector_at
+from dreamland.renderers.scenery.tables import GROUP_SIZE
+from dreamland.world import meshes
 
-_SORT_BINS = 128
+_SORT_BINS = 128  # of depth. The last is the ground's, which hides nothing
 
-
-@shared
-def tile_offsets() -> tuple[Value, Value]:
-    """The column and the row of each lane in its tile."""
-    return (lanes.numbers() & 3) * 1.0, (lanes.numbers() >> 2) * 1.0
-
-
-@shared
-def _over_tile(plane: Vector, x: float, y: float) -> Value:
-    """A plane at a tile's pixels. Its corner is found in double precision, which keeps shared edges tight."""
-    columns, rows = tile_offsets()
-    return dot(plane, (x, y, 1.0)) + (plane[0] * columns + plane[1] * rows)
-
-
-@shared
-def _triangle(
-    data: np.ndarray,
-    textures: np.ndarray,
-    view: np.ndarray,
-    placed: np.ndarray,
-    triangle: int,
-    window: tuple,
-    nearness: np.ndarray,
-    winners: np.ndarray,
-    mark: int,
-) -> bool:
-    """Draw one triangle as `mark`, and say whether it won a pixel."""
-    at = raster.triangle_at(placed, triangle)
-    points, has_holes = raster.corners(data, at, placed), data[at + M.CUTOUT] > 0
-    if not raster.is_drawn(points, has_holes):
-        return False
-    top, bottom, left, right = window
-    w = raster.weights(points)
-    a, b, c = raster.distance_plane(w[0]), raster.distance_plane(w[1]), raster.distance_plane(w[2])
-    q, far = raster.plane(w, 1.0, 1.0, 1.0), 1.0 / view[L.FAR_PLANE]
-    q, nearest = (q[0], q[1], q[2] - far), 1.0 / view[L.NEAR_PLANE] - far
-    wide = right - left > 12
-    edges = raster.limits(w, 4) if wide else ((0.0, 0.0, 0.0, 0.0), (0.0, 0.0, 0.0, 0.0), (0.0, 0.0, 0.0, 0.0))
-    holes = raster.cutout(data, at, points, w) if has_holes else (q, q, 0, 0)
-    won = 0
-    for tile_row in range(top >> 2, (bottom + 3) >> 2):
-        y = 4 * tile_row + 0.5
-        first, last = raster.span(edges, y, left, right) if wide else (left, right)
-        for tile_column in range(first >> 2, (last + 3) >> 2):
-            x, offset = 4 * tile_column + 0.5, (tile_row * nearness.shape[1] + tile_column) * lanes.WIDTH
-            new, old = _over_tile(q, x, y), lanes.load(nearness, offset)
-            inside = least(_over_tile(a, x, y), _over_tile(b, x, y), _over_tile(c, x, y)) >= -raster.OVERLAP
-            wins = inside & (new > old) & (new <= nearest)
-            if has_holes and anywhere(wins):
-                columns, rows = tile_offsets()
-                wins = wins & raster.is_solid(textures, holes, x + columns, y + rows, where(wins, new + far, 1.0))
-            lanes.store(nearness, offset, where(wins, new, old))
-            lanes.store(winners, offset, where(wins, mark, lanes.load(winners, offset)))
-            won |= lanes.bits(wins)
-    return won != 0
+# An instance that a view may see.
+_VISIBLE = np.dtype(
+    [
+        ("number", np.int32),
+        ("level", np.int32),
+        ("bin", np.int32),
+        ("nearest", np.float32),  # its least depth
+        *((side, np.int32) for side in Window._fields),
+    ]
+)
 
 
-@shared
-def _is_hidden(view: np.ndarray, placed: np.ndarray, nearness: np.ndarray) -> bool:
+@inlined
+def _cull_rows(view: Record, table: Pointer, count: int, first_number: int, visible: np.ndarray, found: int) -> int:
+    """Add those of `count` instances that may be seen to `visible`, which has `found`. Returns how many it then has."""
+    instances = simd.scratch(np.float32, INSTANCE_COLUMNS)
+    models = simd.scratch(np.float32, MODEL_COLUMNS)
+    for start in range(0, count, simd.WIDTH):
+        rows = simd.numbers() + start
+        simd.load_rows(table, min(rows, count - 1) * INSTANCE_COLUMNS, instances, INSTANCE_COLUMNS)
+        model_offsets = to_int(instances[L.MODEL_NUMBER]) * MODEL_COLUMNS
+        simd.load_rows(floats_at(view.stage.models), model_offsets, models, MODEL_COLUMNS)
+        is_visible, level, nearest, window = culling.place(view, instances, models)
+        depth_bin = to_int(clamp(math.sqrt(max(nearest, 0.0)) * 5.0, 0.0, _SORT_BINS - 2))
+        depth_bin = where(models[L.IS_FLAT] > 0.0, _SORT_BINS - 1, depth_bin)
+        waiting = simd.bits(is_visible & (rows < count))
+        while waiting:
+            element = trailing_zeros(waiting)
+            waiting &= waiting - 1
+            entry = visible[found]
+            entry.number = first_number + start + element
+            entry.level = simd.element(level, element)
+            entry.bin = simd.element(depth_bin, element)
+            entry.nearest = simd.element(nearest, element)
+            entry.top = simd.element(window.top, element)
+            entry.bottom = simd.element(window.bottom, element)
+            entry.left = simd.element(window.left, element)
+            entry.right = simd.element(window.right, element)
+            found += 1
+    return found
+
+
+@hot_kernel
+@float32_literals
+def _cull(view: Record, actors: np.ndarray, visible: np.ndarray) -> int:
+    """List the instances that a view may see, and return their number."""
+    scenery = view.stage.instance_count
+    found = 0
+    for first in range(0, scenery, GROUP_SIZE):
+        group = advance(floats_at(view.stage.groups), first // GROUP_SIZE * L.GROUP_COLUMNS)
+        if culling.may_see_ball(view, vector_at(group, L.GROUP_CENTRE), group[L.GROUP_RADIUS]):
+            table = culling.instance_row(view, start_of(actors), first)
+            found = _cull_rows(view, table, min(scenery - first, GROUP_SIZE), first, visible, found)
+    table = culling.instance_row(view, start_of(actors), scenery)
+    return _cull_rows(view, table, view.actor_count, scenery, visible, found)
+
+
+@hot_kernel
+def _sort(view: Record, actors: np.ndarray, visible: np.ndarray, starts: np.ndarray, order: np.ndarray) -> int:
+    """Order visible instances by their bins, and return how many triangles they have. `starts` is all zeros."""
+    triangle_count = 0
+    for entry in visible:
+        starts[entry.bin + 1] += 1
+        model = culling.model_row(view.stage, culling.instance_row(view, start_of(actors), entry.number))
+        triangle_count += to_int(model[L.COUNTS + entry.level])
+    for depth_bin in range(_SORT_BINS):
+        starts[depth_bin + 1] += starts[depth_bin]
+    for position in range(len(visible)):
+        depth_bin = visible[position].bin
+        order[starts[depth_bin]] = position
+        starts[depth_bin] += 1
+    return triangle_count
+
+
+@inlined
+def _is_hidden(view: Record, entry: Record, canvas: Canvas) -> bool:
     """Whether all of an instance's window is already covered by something nearer."""
-    if placed[L.NEAREST] <= view[L.NEAR_PLANE]:
+    if entry.nearest <= view.near:
         return False
-    limit = 1.0 / placed[L.NEAREST] - 1.0 / view[L.FAR_PLANE]
-    for tile_row in range(index(placed[L.WINDOW]) >> 2, (index(placed[L.WINDOW + 1]) + 3) >> 2):
-        for tile_column in range(index(placed[L.WINDOW + 2]) >> 2, (index(placed[L.WINDOW + 3]) + 3) >> 2):
-            if anywhere(lanes.load(nearness, (tile_row * nearness.shape[1] + tile_column) * lanes.WIDTH) <= limit):
+    nearness = 1.0 / entry.nearest
+    for tile_row in range(entry.top >> 2, (entry.bottom + 3) >> 2):
+        y = tiles.tile_ys(tile_row)
+        is_in_rows = (y > to_float(entry.top)) & (y < to_float(entry.bottom))
+        for tile_column in range(entry.left >> 2, (entry.right + 3) >> 2):
+            x = tiles.tile_xs(tile_column)
+            is_in_window = is_in_rows & (x > to_float(entry.left)) & (x < to_float(entry.right))
+            drawn = simd.load(canvas.nearness, (tile_row * canvas.columns + tile_column) * simd.WIDTH)
+            if anywhere(is_in_window & (drawn <= nearness)):
                 return False
     return True
 
 
+@inlined
+def _set_up(view: Record, instance: Pointer, mesh: Pointer, count: int, setups: Pointer) -> tuple[int, int]:
+    """Set up the first sixteen of `count` triangles. Returns the bits of those to draw, and of those with holes."""
+    batch = simd.scratch(np.float32, 18)
+    offsets = min(simd.numbers(), count - 1) * meshes.COLUMNS
+    simd.load_rows(mesh, offsets, batch, 12)  # the corners, whether it is cut out, and its texture
+    corners = triangles.corners_from_eye(view, instance, batch)
+    has_holes = batch[meshes.CUTOUT] > 0.0
+    window = triangles.bounds(view, corners)
+    is_drawn = (simd.numbers() < count) & triangles.is_filled(window) & triangles.faces_eye(corners, has_holes)
+    if not anywhere(is_drawn):
+        return 0, 0
+    planes = triangles.planes_of(view, corners)
+    edges = triangles.edges_of(view, planes)
+    is_drawn = is_drawn & tiles.may_cover_a_centre(edges, window)
+    tiles.put_outline(setups, edges, planes.inverse_depth, window)
+    if anywhere(is_drawn & has_holes):
+        simd.load_rows(advance(mesh, 12), offsets, advance(batch, 12), 6)  # its texture coordinates
+        tiles.put_cutout(setups, triangles.cutout_of(view, corners, planes, batch))
+    return simd.bits(is_drawn), simd.bits(has_holes)
+
+
 @hot_kernel
+@float32_literals
 def _draw(
-    data: np.ndarray,
-    textures: np.ndarray,
-    view: np.ndarray,
-    table: np.ndarray,
+    view: Record,
+    actors: np.ndarray,
+    visible: np.ndarray,
     order: np.ndarray,
-    height: int,
-    width: int,
-    batch: np.ndarray,
     nearness: np.ndarray,
     winners: np.ndarray,
     drawn: np.ndarray,
 ) -> int:
-    total = 1
-    for number in order:
-        placed = table[index(number)]
-        if _is_hidden(view, placed, nearness):
+    """Draw the visible instances in order, and return how many places of `drawn` are in use."""
+    canvas = Canvas(start_of(nearness), nearness.shape[1], 1.0 / view.near)
+    setups = simd.scratch(np.float32, SETUP_COLUMNS)
+    ids = start_of(drawn)
+    place = 1
+    for position in order:
+        entry = visible[position]
+        if _is_hidden(view, entry, canvas):
             continue
-        count = index(placed[L.COUNT])
-        for start in range(0, count, lanes.WIDTH):
-            triangles = lanes.numbers() + start
-            lanes.load_records(data, (index(placed[L.FIRST]) + min(triangles, count - 1)) * M.COLUMNS, batch, 0)
-            points = raster.project(placed, fields(batch, 0), fields(batch, 3), fields(batch, 6))
-            alive, top, bottom, left, right = raster.bounds(
-                points, field(batch, M.CUTOUT) > 0, view[L.NEAR_PLANE], height, width
-            )
-            waiting = lanes.bits(alive & (triangles < count))
+        instance = culling.instance_row(view, start_of(actors), entry.number)
+        model = culling.model_row(view.stage, instance)
+        first = to_int(model[L.STARTS + entry.level])
+        end = first + to_int(model[L.COUNTS + entry.level])
+        for start in range(first, end, simd.WIDTH):
+            mesh = culling.triangle_row(view.stage, model, start)
+            waiting, with_holes = _set_up(view, instance, mesh, end - start, setups)
             while waiting:
-                n = trailing_zeros(waiting)
+                element = trailing_zeros(waiting)
                 waiting &= waiting - 1
-                window = (
-                    index(lanes.lane(top, n)),
-                    index(lanes.lane(bottom, n)),
-                    index(lanes.lane(left, n)),
-                    index(lanes.lane(right, n)),
-                )
-                drawn[index(total)] = number << L.TRIANGLE_BITS | (start + n)
-                total += _triangle(data, textures, view, placed, start + n, window, nearness, winners, total)
-    return total
+                has_holes = with_holes >> element & 1 == 1
+                ids[place] = entry.number << L.TRIANGLE_BITS | (start + element)
+                if tiles.fill(view.stage, simd.column(setups, element), has_holes, canvas, start_of(winners), place):
+                    place += 1
+    return place
+
+
+@kernel
+def rasterise(view: Record, actors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A view's `nearness`, `winners` and `drawn`. `actors` is the batch's table of instances, as floats."""
+    visible = np.empty(view.stage.instance_count + view.actor_count, _VISIBLE)
+    visible = visible[: _cull(view, actors, visible)]
+    order = np.empty(len(visible), np.int32)
+    triangle_count = _sort(view, actors, visible, np.zeros(_SORT_BINS + 1, np.int32), order)
+    nearness = tiles.new_tiles(view.height, view.width, np.float32(1 / view.far))
+    winners = tiles.new_tiles(view.height, view.width, np.int32(0))
+    drawn = np.empty(triangle_count + 1, np.int64)
+    drawn[0] = -1
+    used = _draw(view, actors, visible, order, nearness, winners, drawn)
+    return nearness, winners, drawn[:used]
+
+
+@inlined
+def tile_depth(view: Record, nearness: np.ndarray, winner: Value, offset: int) -> Value:
+    return where(winner > 0, 1.0 / simd.load(start_of(nearness), offset), view.far)
+
+
+@kernel
+def depth_and_places(view: Record, actors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """With no shading, a view's depth (H, W), each pixel's place in `drawn` (H, W), and `drawn`."""
+    nearness, winners, drawn = rasterise(view, actors)
+    rows, columns, _ = nearness.shape
+    depth = np.empty((4 * rows, 4 * columns), np.float32)
+    places = np.empty((4 * rows, 4 * columns), np.int32)
+    _untile(view, nearness, winners, depth, places)
+    return depth[: view.height, : view.width], places[: view.height, : view.width], drawn
 
 
 @hot_kernel
-def _cull(
-    data: np.ndarray,
-    actors: np.ndarray,
-    view: np.ndarray,
-    height: int,
-    width: int,
-    table: np.ndarray,
-    bins: np.ndarray,
-    starts: np.ndarray,
-    order: np.ndarray,
-) -> tuple[int, int]:
-    """Place every instance, and list the visible ones from front to back. Returns their number and their triangles'."""
-    triangles = 0
-    for number in range(index(view[L.FIRST_INSTANCE]), len(table)):
-        placed = table[number]
-        if culling.place(number, data, actors, view, height, width, placed):
-            last = number < view[L.FLAT_COUNT]  # the ground hides nothing
-            bins[number] = (
-                _SORT_BINS if last else 1 + int(min(np.sqrt(max(placed[L.NEAREST], 0.0)) * 5, _SORT_BINS - 2))
-            )
-            starts[bins[number]] += 1
-            triangles += index(placed[L.COUNT])
-    for step in range(_SORT_BINS):
-        starts[step + 1] += starts[step]
-    for number in range(len(table)):
-        if bins[number]:
-            order[starts[bins[number] - 1]] = number
-            starts[bins[number] - 1] += 1
-    return starts[_SORT_BINS], triangles
-
-
-@shared
-def aligned(rows: int, columns: int, dtype: type) -> np.ndarray:
-    """Zeroed lanes (rows, columns, 16) that start on a cache line."""
-    size = rows * columns * lanes.WIDTH
-    memory: np.ndarray = np.zeros(size + lanes.WIDTH, dtype)
-    skip = -(np.int64(memory.ctypes.data) // 4) % lanes.WIDTH
-    return memory[skip : skip + size].reshape((rows, columns, lanes.WIDTH))
-
-
-@kernel
-def rasterise(
-    data: np.ndarray, textures: np.ndarray, actors: np.ndarray, view: np.ndarray, height: int, width: int
-) -> tuple:
-    """The placed instances, `nearness`, `winners` and `drawn` of a view."""
-    count = index(view[L.INSTANCE_COUNT] + view[L.ACTOR_COUNT])
-    table, order = np.empty((count, L.PLACED_COLUMNS)), np.zeros(count, np.int64)
-    bins, starts = np.zeros(count, np.int64), np.zeros(_SORT_BINS + 1, np.int64)
-    visible, triangles = _cull(data, actors, view, height, width, table, bins, starts, order)
-    rows, columns = (height + 3) >> 2, (width + 3) >> 2
-    nearness, winners = aligned(rows, columns, np.float32), aligned(rows, columns, np.int32)
-    drawn, batch = np.empty(triangles + 2, np.int32), aligned(1, lanes.WIDTH, np.float32)[0]
-    drawn[0] = -1
-    total = _draw(data, textures, view, table, order[:visible], height, width, batch, nearness, winners, drawn)
-    return table, nearness, winners, drawn[:total]
-
-
-@shared
-def tile_depth(view: np.ndarray, nearness: np.ndarray, offset: int) -> Value:
-    value = lanes.load(nearness, offset)
-    return where(value > 0, 1.0 / (value + 1.0 / view[L.FAR_PLANE]), view[L.FAR_PLANE])
-
-
-@kernel
-def depth_and_ids(
-    data: np.ndarray, textures: np.ndarray, actors: np.ndarray, view: np.ndarray, height: int, width: int
-) -> tuple:
-    """Depth and instance << TRIANGLE_BITS | triangle, or -1 on the sky, with no shading."""
-    _, nearness, winners, drawn = rasterise(data, textures, actors, view, height, width)
-    rows, columns = nearness.shape[:2]
-    depth, ids = np.empty((4 * rows, 4 * columns), np.float32), np.empty((4 * rows, 4 * columns), np.int32)
+def _untile(view: Record, nearness: np.ndarray, winners: np.ndarray, depth: np.ndarray, places: np.ndarray) -> None:
+    rows, columns, _ = nearness.shape
+    stride = 4 * columns
     for row in range(rows):
         for column in range(columns):
-            offset, at = (row * columns + column) * lanes.WIDTH, row * columns * lanes.WIDTH + 4 * column
-            lanes.store_tile(depth, at, 4 * columns, tile_depth(view, nearness, offset))
-            lanes.store_tile(ids, at, 4 * columns, lanes.load_each(drawn, lanes.load(winners, offset)))
-    return depth[:height, :width], ids[:height, :width]
-
-
-@kernel
-def cast_shadows(data: np.ndarray, textures: np.ndarray, view: np.ndarray, heights: np.ndarray) -> None:
-    """Fill the shadow grid, whose sides are multiples of 4, by drawing the standing scenery from the sun."""
-    height, width = heights.shape
-    nearness = rasterise(data, textures, np.zeros(0, np.float32), view, height, width)[1]
-    for row in range(height >> 2):
-        for column in range(width >> 2):
-            above = lanes.load(nearness, (row * (width >> 2) + column) * lanes.WIDTH) * (1 / L.SUN_PERSPECTIVE)
-            lanes.store_tile(heights, (height - 1 - 4 * row) * width + 4 * column, -width, above)
+            offset = (row * columns + column) * simd.WIDTH
+            corner = 4 * (row * stride + column)
+            winner = simd.load(start_of(winners), offset)
+            simd.store_tile(advance(start_of(depth), corner), stride, tile_depth(view, nearness, winner, offset))
+            simd.store_tile(advance(start_of(places), corner), stride, winner)

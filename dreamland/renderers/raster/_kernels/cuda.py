@@ -1,200 +1,202 @@
-"""The GPU back end: a thread for each instance, triangle or pixel runs the same functions as the CPU's lanes.
+"""The GPU back end: a thread for each instance, triangle or pixel runs the same functions as the CPU does.
 
-Every kernel strides over its work, so any grid does. A pixel's key is nearness << 32 | instance << TRIANGLE_BITS |
-triangle: an atomic maximum keeps the front one, and 0 is the sky.
+Every kernel strides over its work, so any grid does. `views`, `actors` and `shadows` are the addresses of the batch's
+tables. A pixel's key is the bits of 1 / depth << 32 | a triangle's id: an atomic maximum keeps the front one, and 0 is
+the sky.
 """
 
 import numpy as np
 from numba import cuda
 
-from dreamland.renderers.raster._kernels import culling, raster, shading, smoothing, surfaces
+from dreamland.core.compiling import Compiled
+from dreamland.renderers.raster._kernels import culling, shading, smoothing, surfaces, triangles
 from dreamland.renderers.raster._kernels import layout as L
-from dreamland.world import meshes as M
+from dreamland.renderers.raster._kernels.cuda_cache import keep_on_disk
+from dreamland.renderers.raster._kernels.elementwise import bits_to_float, float_bits, to_float, to_int
+from dreamland.renderers.raster._kernels.pointers import Pointer, Record, floats_at, ints_at, view_at
+from dreamland.renderers.raster._kernels.precision import float32_literals, inlined
+from dreamland.renderers.raster._kernels.smoothing import Sample
+from dreamland.renderers.raster._kernels.vectors import at_pixel
+from dreamland.world import meshes
 
-WARP = 32
-VISIBLE, QUEUED = 0, 1  # the counters
+WARP = 32  # threads
+VISIBLE = 0  # the counter of instances that may be seen
+QUEUED = 1  # and that of large triangles
+COUNTERS = 2
 _SMALL = 48  # pixels in a triangle's box up to which one thread fills it; a warp fills a larger one
-_KEY_SCALE = float(2**31 - 2**20)  # the near plane's nearness, which is proportional to 1 / depth
-_TRIANGLE_MASK, _ID_MASK = L.MAX_MODEL_TRIANGLES - 1, 2**32 - 1
-_RECORD = surfaces.RECORD
+_WARP_ROWS = 4
+_ID_BITS = 32
+_ID_MASK = (1 << _ID_BITS) - 1
+_VIEW_BYTES = L.VIEW.itemsize
+_SURFACE_COLUMNS = surfaces.COLUMNS
 
 
-@cuda.jit
-def place(
-    store: np.ndarray,
-    slots: np.ndarray,
-    actors: np.ndarray,
-    views: np.ndarray,
-    keys: np.ndarray,
-    placed: np.ndarray,
-    visible: np.ndarray,
-    counters: np.ndarray,
-) -> None:
-    """Fill `placed` (views, instances, columns), and list the rows that may be seen."""
-    for job in range(cuda.grid(1), placed.shape[0] * placed.shape[1], cuda.gridsize(1)):
-        frame, number = job // placed.shape[1], job % placed.shape[1]
-        view = views[frame]
-        if number < view[L.INSTANCE_COUNT] + view[L.ACTOR_COUNT]:  # noqa: SIM102
-            if culling.place(
-                number, store[slots[frame]], actors, view, keys.shape[1], keys.shape[2], placed[frame, number]
-            ):
-                visible[cuda.atomic.add(counters, VISIBLE, 1)] = job
+def _kernel(function: Compiled) -> Compiled:
+    return keep_on_disk(cuda.jit(float32_literals(function)))
+
+
+@inlined
+def _view(views: int, frame: int) -> Record:
+    return view_at(views + frame * _VIEW_BYTES)
+
+
+@inlined
+def _find(view: Record, actors: int, triangle_id: int) -> tuple[Pointer, Pointer]:
+    """A triangle's instance, and its row of a mesh."""
+    instance = culling.instance_row(view, floats_at(actors), triangle_id >> L.TRIANGLE_BITS)
+    model = culling.model_row(view.stage, instance)
+    return instance, culling.triangle_row(view.stage, model, triangle_id & L.TRIANGLE_MASK)
+
+
+@_kernel
+def cull(views: int, actors: int, frames: int, most_instances: int, visible: np.ndarray, counters: np.ndarray) -> None:
+    """List the instances that may be seen, each as frame << 32 | number << TRIANGLE_BITS | level."""
+    for job in range(cuda.grid(1), frames * most_instances, cuda.gridsize(1)):
+        frame = job // most_instances
+        number = job - frame * most_instances
+        view = _view(views, frame)
+        if number >= view.stage.instance_count + view.actor_count:
+            continue
+        instance = culling.instance_row(view, floats_at(actors), number)
+        is_visible, level, _, _ = culling.place(view, instance, culling.model_row(view.stage, instance))
+        if is_visible:
+            visible[cuda.atomic.add(counters, VISIBLE, 1)] = frame << _ID_BITS | number << L.TRIANGLE_BITS | level
 
 
 @cuda.jit(device=True)
-def _fill(
-    data: np.ndarray,
-    textures: np.ndarray,
-    view: np.ndarray,
-    placed: np.ndarray,
-    identity: int,
-    keys: np.ndarray,
-    lane: int,
-    rows: int,
-    columns: int,
-) -> None:
-    """Draw a triangle, as thread `lane` of a team that covers `rows` × `columns` pixels at a time."""
-    at = raster.triangle_at(placed, identity & _TRIANGLE_MASK)
-    points, has_holes = raster.corners(data, at, placed), data[at + M.CUTOUT] > 0
-    _, top, bottom, left, right = raster.bounds(points, has_holes, view[L.NEAR_PLANE], keys.shape[0], keys.shape[1])
-    w = raster.weights(points)
-    edges, q = raster.limits(w, 1), raster.plane(w, 1.0, 1.0, 1.0)
-    holes = raster.cutout(data, at, points, w) if has_holes else (q, q, 0, 0)
-    near, far = 1.0 / view[L.NEAR_PLANE], 1.0 / view[L.FAR_PLANE]
-    scale = view[L.NEAR_PLANE] * _KEY_SCALE
-    for row in range(top + lane // columns, bottom, rows):
-        first, last = raster.span(edges, row + 0.5, left, right)
-        for column in range(first + lane % columns, last, columns):
-            inverse_depth = q[0] * (column + 0.5) + q[1] * (row + 0.5) + q[2]
-            if far < inverse_depth <= near:
-                key = int(inverse_depth * scale) << 32 | identity
-                if key > keys[row, column] and (
-                    not has_holes or raster.is_solid(textures, holes, column + 0.5, row + 0.5, inverse_depth)
-                ):
-                    cuda.atomic.max(keys, (row, column), key)
+@float32_literals
+def _fill(view: Record, actors: int, triangle_id: int, keys: np.ndarray, thread: int, rows: int, columns: int) -> None:
+    """Draw a triangle, as one `thread` of a team that covers `rows` × `columns` pixels at a time."""
+    instance, triangle = _find(view, actors, triangle_id)
+    corners = triangles.corners_from_eye(view, instance, triangle)
+    window = triangles.bounds(view, corners)
+    planes = triangles.planes_of(view, corners)
+    edges = triangles.edges_of(view, planes)
+    limits = triangles.limits(edges, 1.0)
+    cutout = triangles.cutout_of(view, corners, planes, triangle)
+    has_holes = triangle[meshes.CUTOUT] > 0.0
+    nearest = 1.0 / view.near
+    farthest = 1.0 / view.far
+    for row in range(window.top + thread // columns, window.bottom, rows):
+        y = to_float(row) + 0.5
+        left, right = triangles.span(limits, y, window)
+        for column in range(left + thread % columns, right, columns):
+            x = to_float(column) + 0.5
+            nearness = at_pixel(planes.inverse_depth, x, y)
+            if not (triangles.covers(edges, x, y) and farthest < nearness <= nearest):
+                continue
+            key = float_bits(nearness) << _ID_BITS | triangle_id
+            if key <= keys[row, column]:
+                continue
+            if not has_holes or triangles.is_solid(ints_at(view.stage.textures), cutout, x, y):
+                cuda.atomic.max(keys, (row, column), key)
 
 
-@cuda.jit
-def small_triangles(
-    store: np.ndarray,
-    slots: np.ndarray,
-    textures: np.ndarray,
-    views: np.ndarray,
-    placed: np.ndarray,
-    visible: np.ndarray,
-    counters: np.ndarray,
-    queue: np.ndarray,
-    keys: np.ndarray,
+@_kernel
+def fill_small(
+    views: int, actors: int, visible: np.ndarray, counters: np.ndarray, queue: np.ndarray, keys: np.ndarray
 ) -> None:
     """A warp takes an instance, and each of its threads a triangle. Large ones go into `queue` while it has room."""
-    for entry in range(cuda.grid(1) // WARP, counters[VISIBLE], cuda.gridsize(1) // WARP):
-        frame, number = int(visible[entry]) // placed.shape[1], int(visible[entry]) % placed.shape[1]
-        data, view, instance = store[slots[frame]], views[frame], placed[frame, number]
-        for triangle in range(cuda.grid(1) % WARP, int(instance[L.COUNT]), WARP):
-            at = raster.triangle_at(instance, triangle)
-            points, has_holes = raster.corners(data, at, instance), data[at + M.CUTOUT] > 0
-            alive, top, bottom, left, right = raster.bounds(
-                points, has_holes, view[L.NEAR_PLANE], keys.shape[1], keys.shape[2]
-            )
-            if not (alive and raster.is_drawn(points, has_holes)):
+    for position in range(cuda.grid(1) // WARP, counters[VISIBLE], cuda.gridsize(1) // WARP):
+        entry = int(visible[position])
+        frame = entry >> _ID_BITS
+        number = (entry & _ID_MASK) >> L.TRIANGLE_BITS
+        level = entry & L.TRIANGLE_MASK
+        view = _view(views, frame)
+        instance = culling.instance_row(view, floats_at(actors), number)
+        model = culling.model_row(view.stage, instance)
+        first = to_int(model[L.STARTS + level])
+        for row in range(first + cuda.grid(1) % WARP, first + to_int(model[L.COUNTS + level]), WARP):
+            triangle = culling.triangle_row(view.stage, model, row)
+            corners = triangles.corners_from_eye(view, instance, triangle)
+            if not triangles.faces_eye(corners, triangle[meshes.CUTOUT] > 0.0):
                 continue
-            identity = number << L.TRIANGLE_BITS | triangle
-            if (bottom - top) * (right - left) > _SMALL:
-                position = cuda.atomic.add(counters, QUEUED, 1)
-                if position < len(queue):
-                    queue[position] = frame << 32 | identity
+            window = triangles.bounds(view, corners)
+            if not triangles.is_filled(window):
+                continue
+            triangle_id = number << L.TRIANGLE_BITS | row
+            if (window.bottom - window.top) * (window.right - window.left) > _SMALL:
+                place = cuda.atomic.add(counters, QUEUED, 1)
+                if place < len(queue):
+                    queue[place] = frame << _ID_BITS | triangle_id
                     continue
-            _fill(data, textures, view, instance, identity, keys[frame], 0, 1, 1)
+            _fill(view, actors, triangle_id, keys[frame], 0, 1, 1)
 
 
-@cuda.jit
-def large_triangles(
-    store: np.ndarray,
-    slots: np.ndarray,
-    textures: np.ndarray,
-    views: np.ndarray,
-    placed: np.ndarray,
-    counters: np.ndarray,
-    queue: np.ndarray,
-    keys: np.ndarray,
-) -> None:
-    for entry in range(cuda.grid(1) // WARP, min(counters[QUEUED], len(queue)), cuda.gridsize(1) // WARP):
-        frame, identity = int(queue[entry]) >> 32, int(queue[entry]) & _ID_MASK
-        instance = placed[frame, identity >> L.TRIANGLE_BITS]
-        _fill(
-            store[slots[frame]],
-            textures,
-            views[frame],
-            instance,
-            identity,
-            keys[frame],
-            cuda.grid(1) % WARP,
-            4,
-            WARP // 4,
-        )
+@_kernel
+def fill_large(views: int, actors: int, counters: np.ndarray, queue: np.ndarray, keys: np.ndarray) -> None:
+    """A warp takes a triangle from the queue."""
+    thread = cuda.grid(1) % WARP
+    for place in range(cuda.grid(1) // WARP, min(counters[QUEUED], len(queue)), cuda.gridsize(1) // WARP):
+        entry = int(queue[place])
+        frame = entry >> _ID_BITS
+        _fill(_view(views, frame), actors, entry & _ID_MASK, keys[frame], thread, _WARP_ROWS, WARP // _WARP_ROWS)
 
 
-@cuda.jit(device=True)
+@inlined
 def _pixel(job: int, keys: np.ndarray) -> tuple[int, int, int]:
+    """The frame, row and column of a pixel that is counted through the whole batch."""
     line = job // keys.shape[2]
     frame = line // keys.shape[1]
     return frame, line - frame * keys.shape[1], job - line * keys.shape[2]
 
 
-@cuda.jit
+@_kernel
 def shade(
-    store: np.ndarray,
-    slots: np.ndarray,
-    textures: np.ndarray,
-    shadows: np.ndarray,
-    views: np.ndarray,
-    placed: np.ndarray,
+    views: int,
+    actors: int,
+    shadows: int,
     keys: np.ndarray,
     shaded: np.ndarray,
     depth: np.ndarray,
     semantic: np.ndarray,
     instance: np.ndarray,
 ) -> None:
-    """`shaded` (views, H, W, 2) gets each pixel's packed colour and reach."""
-    surface = cuda.local.array(_RECORD, np.float32)
+    """Fill three layers, and `shaded` (frames, H, W, 2) with each pixel's packed colour and its reach."""
+    surface = cuda.local.array(_SURFACE_COLUMNS, np.float32)
     for job in range(cuda.grid(1), keys.size, cuda.gridsize(1)):
         frame, row, column = _pixel(job, keys)
-        data, view, key = store[slots[frame]], views[frame], int(keys[frame, row, column])
-        distance, x, y = view[L.FAR_PLANE], column + 0.5, row + 0.5
+        view = _view(views, frame)
+        key = int(keys[frame, row, column])
         if key:
-            distance = min(view[L.NEAR_PLANE] * _KEY_SCALE / ((key >> 32) + 0.5), distance)
-            surfaces.prepare(
-                data, view, placed[frame, (key & _ID_MASK) >> L.TRIANGLE_BITS], key & _TRIANGLE_MASK, surface
-            )
+            distance = 1.0 / bits_to_float(key >> _ID_BITS)
+            owner, triangle = _find(view, actors, key & _ID_MASK)
+            surfaces.prepare(view, owner, triangle, surface)
         else:
-            for entry in range(_RECORD):
+            distance = view.far
+            for entry in range(_SURFACE_COLUMNS):
                 surface[entry] = 0.0
-        colour, kind = shading.shade(data, textures, shadows, view, surface, x, y, distance)
-        shaded[frame, row, column, 0], shaded[frame, row, column, 1] = (
-            smoothing.pack(colour),
-            smoothing.reach(surface, x, y),
-        )
-        depth[frame, row, column], semantic[frame, row, column] = distance, kind
-        instance[frame, row, column] = int(surface[surfaces.ACTOR])
+        x = to_float(column) + 0.5
+        y = to_float(row) + 0.5
+        colour, kind = shading.shade(view, floats_at(shadows), surface, x, y, distance)
+        shaded[frame, row, column, 0] = smoothing.pack(colour)
+        shaded[frame, row, column, 1] = smoothing.reach(surface, x, y)
+        depth[frame, row, column] = distance
+        semantic[frame, row, column] = kind
+        instance[frame, row, column] = to_int(surface[surfaces.ACTOR])
 
 
-@cuda.jit(device=True)
-def _sample(keys: np.ndarray, shaded: np.ndarray, frame: int, row: int, column: int) -> tuple:
-    at = (frame, min(max(row, 0), keys.shape[1] - 1), min(max(column, 0), keys.shape[2] - 1))
-    key, both = np.int64(keys[at]), shaded[at]
-    return key & _ID_MASK if key else -1, -(key >> 32), np.int64(both[0]), np.int64(both[1])
+@inlined
+def _sample(keys: np.ndarray, shaded: np.ndarray, frame: int, row: int, column: int) -> Sample:
+    """Beyond the frame it gives the pixel on the border, which is the one that asks."""
+    row = min(max(row, 0), keys.shape[1] - 1)
+    column = min(max(column, 0), keys.shape[2] - 1)
+    key = np.int64(keys[frame, row, column])
+    colour = np.int64(shaded[frame, row, column, 0])
+    reach = np.int64(shaded[frame, row, column, 1])
+    return Sample(key & _ID_MASK if key else -1, -(key >> _ID_BITS), colour, reach)
 
 
-@cuda.jit
+@_kernel
 def smooth(keys: np.ndarray, shaded: np.ndarray, image: np.ndarray) -> None:
     for job in range(cuda.grid(1), keys.size, cuda.gridsize(1)):
         frame, row, column = _pixel(job, keys)
-        around = (
+        neighbours = (
             _sample(keys, shaded, frame, row, column + 1),
             _sample(keys, shaded, frame, row, column - 1),
             _sample(keys, shaded, frame, row + 1, column),
             _sample(keys, shaded, frame, row - 1, column),
         )
-        colour = smoothing.smooth(_sample(keys, shaded, frame, row, column), around)
+        colour = smoothing.smooth(_sample(keys, shaded, frame, row, column), neighbours)
         for channel in range(3):
             image[frame, row, column, channel] = colour >> 8 * channel & 255

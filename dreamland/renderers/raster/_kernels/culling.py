@@ -1,70 +1,121 @@
-"""Placing instances in a view and dropping those outside it, for both back ends."""
+"""Finding a view's instances, and which of them it may see."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from dreamland.core.compiling import index, shared
 from dreamland.renderers.raster._kernels import layout as L
-from dreamland.renderers.raster._kernels.generic import Vector, clamp, plus, transform, vector
+from dreamland.renderers.raster._kernels.elementwise import Value, clamp, most, to_float, to_int, where
+from dreamland.renderers.raster._kernels.pointers import Pointer, Record, advance, floats_at
+from dreamland.renderers.raster._kernels.precision import inlined
+from dreamland.renderers.raster._kernels.vectors import (
+    Vector,
+    add,
+    add_scaled,
+    dot,
+    multiply,
+    subtract,
+    vector,
+    vector_at,
+)
+from dreamland.renderers.scenery.tables import LEVEL_RADII
+from dreamland.world import meshes
+
+_FAR_RADIUS, _TINY_RADIUS = np.array(LEVEL_RADII, np.float32)
 
 
-@shared
-def _spread(gradient: Vector, extent: Vector) -> float:
-    """How far a linear function strays over a box from its value at the centre."""
-    return abs(gradient[0]) * extent[0] + abs(gradient[1]) * extent[1] + abs(gradient[2]) * extent[2]
+class Window(NamedTuple):
+    """A rectangle of pixels. Its bottom row and its right column are not part of it."""
+
+    top: Value
+    bottom: Value
+    left: Value
+    right: Value
 
 
-@shared
-def _pixels(
-    row: Vector, depth_row: Vector, middle: float, depth: float, nearest: float, extent: Vector, size: int
-) -> tuple:
-    """The range of columns, or of rows, that a box can cover. `middle` is its centre's, times `depth`."""
-    if middle + _spread(row, extent) < 0 or middle - size * depth > _spread(plus(row, depth_row, -size), extent):
-        return 0.0, 0.0
-    if nearest <= 0:
-        return 0.0, float(size)
-    middle /= depth
-    reach = _spread(plus(row, depth_row, -middle), extent) / nearest
-    return float(int(clamp(middle - reach + 0.49, 0, size))), float(int(clamp(middle + reach + 0.51, 0, size)))
+@inlined
+def instance_row(view: Record, actors: Pointer, number: int) -> Pointer:
+    """One of a view's instances. `actors` is the batch's table of them."""
+    if number < view.stage.instance_count:
+        return advance(floats_at(view.stage.instances), number * L.INSTANCE_COLUMNS)
+    return advance(actors, (view.first_actor + number - view.stage.instance_count) * L.INSTANCE_COLUMNS)
 
 
-@shared
-def _place(
-    source: np.ndarray, at: int, data: np.ndarray, view: np.ndarray, height: int, width: int, out: np.ndarray
-) -> bool:
-    model = index(view[L.MODELS_AT]) + index(source[at + L.MODEL]) * L.MODEL_COLUMNS
-    cos, sin, scale = source[at + L.COS], source[at + L.SIN], vector(source, at + L.SCALE)
-    origin = transform(view, L.PROJECTION, vector(source, at))
-    for row in range(3):
-        p, m = L.PROJECTION + 4 * row, L.MATRIX + 4 * row
-        out[m] = (view[p] * cos + view[p + 1] * sin) * scale[0]
-        out[m + 1] = (view[p + 1] * cos - view[p] * sin) * scale[1]
-        out[m + 2], out[m + 3] = view[p + 2] * scale[2], origin[row]
-    x, y, depth = transform(out, L.MATRIX, vector(data, model + L.CENTRE))
-    extent, depth_row = vector(data, model + L.EXTENT), vector(out, L.MATRIX + 8)
-    nearest = depth - _spread(depth_row, extent)
-    if 2 * depth - nearest < view[L.NEAR_PLANE] or nearest > view[L.FAR_PLANE]:
-        return False
-    left, right = _pixels(vector(out, L.MATRIX), depth_row, x, depth, nearest, extent, width)
-    top, bottom = _pixels(vector(out, L.MATRIX + 4), depth_row, y, depth, nearest, extent, height)
-    if left >= right or top >= bottom:
-        return False
-    for column in range(L.INSTANCE_COLUMNS):
-        out[column] = source[at + column]
-    radius = max(extent[0] * scale[0], extent[1] * scale[1], extent[2] * scale[2])
-    mesh = L.FAR_MESH if radius * view[L.FOCAL] < L.FAR_MESH_RADIUS * depth else L.NEAR_MESH
-    out[L.FIRST], out[L.COUNT], out[L.NEAREST] = data[model + mesh], data[model + mesh + 1], nearest
-    out[L.WINDOW], out[L.WINDOW + 1], out[L.WINDOW + 2], out[L.WINDOW + 3] = top, bottom, left, right
-    return True
+@inlined
+def model_row(stage: Record, instance: Pointer) -> Pointer:
+    return advance(floats_at(stage.models), to_int(instance[L.MODEL_NUMBER]) * L.MODEL_COLUMNS)
 
 
-@shared
-def place(
-    number: int, data: np.ndarray, actors: np.ndarray, view: np.ndarray, height: int, width: int, out: np.ndarray
-) -> bool:
-    """Fill `out` for one of a view's instances, and say if it may be seen. Scenery is numbered first, then actors."""
-    scenery = index(view[L.INSTANCE_COUNT])
-    if number < scenery:
-        return _place(data, index(view[L.INSTANCES_AT]) + number * L.INSTANCE_COLUMNS, data, view, height, width, out)
-    return _place(
-        actors, index(view[L.FIRST_ACTOR] + number - scenery) * L.INSTANCE_COLUMNS, data, view, height, width, out
+@inlined
+def triangle_row(stage: Record, model: Pointer, number: int) -> Pointer:
+    mesh = floats_at(stage.own_triangles if model[L.IS_OWN] > 0.0 else stage.library_triangles)
+    return advance(mesh, (to_int(model[L.FIRST]) + number) * meshes.COLUMNS)
+
+
+@inlined
+def turned(instance: Pointer, direction: Vector) -> Vector:
+    """One of a model's directions, in the world."""
+    x, y, z = direction
+    return instance[L.COS] * x - instance[L.SIN] * y, instance[L.SIN] * x + instance[L.COS] * y, z
+
+
+@inlined
+def from_eye(view: Record, instance: Pointer, point: Vector) -> Vector:
+    """One of a model's points, from the eye. Large numbers cancel first, so it is as exact far from the origin."""
+    offset = subtract(vector_at(instance, L.POSITION), vector(view.eye))
+    point = turned(instance, multiply(point, vector_at(instance, L.SCALE)))
+    return subtract(add(point, offset), vector(view.eye_remainder))
+
+
+@inlined
+def may_see_ball(view: Record, centre: Vector, radius: float) -> bool:
+    """Whether a ball, given in the world, may reach into a view."""
+    centre = subtract(centre, vector(view.eye))
+    sideways = min(dot(centre, vector(view.left_side)), dot(centre, vector(view.right_side)))
+    upright = min(dot(centre, vector(view.top_side)), dot(centre, vector(view.bottom_side)))
+    depth = dot(centre, vector(view.to_depth))
+    return min(min(sideways, upright), min(depth, view.far - depth)) > -radius
+
+
+@inlined
+def _spread(gradient: Vector, instance: Pointer, half_size: Vector) -> Value:
+    """How far a linear function strays over an instance's box from its value at the centre."""
+    along = gradient[0] * instance[L.COS] + gradient[1] * instance[L.SIN]
+    across = gradient[1] * instance[L.COS] - gradient[0] * instance[L.SIN]
+    return abs(along * half_size[0]) + abs(across * half_size[1]) + abs(gradient[2] * half_size[2])
+
+
+@inlined
+def _pixel_range(
+    view: Record, to_pixel: Vector, size: int, instance: Pointer, centre: Vector, half_size: Vector
+) -> tuple[Value, Value]:
+    """The columns, or the rows, that a box can cover. `to_pixel` is the view's `to_x`, or its `to_y`."""
+    to_depth = vector(view.to_depth)
+    end = to_float(size)
+    past_end = add_scaled(to_pixel, to_depth, -end)
+    is_within = (dot(to_pixel, centre) + _spread(to_pixel, instance, half_size) >= 0.0) & (
+        dot(past_end, centre) <= _spread(past_end, instance, half_size)
     )
+    depth = dot(to_depth, centre)
+    nearest = depth - _spread(to_depth, instance, half_size)
+    middle = dot(to_pixel, centre) / max(depth, 1e-3)
+    reach = _spread(add_scaled(to_pixel, to_depth, -middle), instance, half_size) / max(nearest, 1e-3)
+    first = where(nearest > 1e-3, clamp(middle - reach + 0.49, 0.0, end), 0.0)
+    last = where(nearest > 1e-3, clamp(middle + reach + 0.51, 0.0, end), end)
+    return to_int(first), to_int(where(is_within, last, 0.0))
+
+
+@inlined
+def place(view: Record, instance: Pointer, model: Pointer) -> tuple[Value, Value, Value, Window]:
+    """Whether an instance may be seen, its level of detail, its least depth, and the pixels that it can cover."""
+    centre = from_eye(view, instance, vector_at(model, L.CENTRE))
+    half_size = multiply(vector_at(model, L.HALF_SIZE), vector_at(instance, L.SCALE))
+    depth = dot(vector(view.to_depth), centre)
+    half_depth = _spread(vector(view.to_depth), instance, half_size)
+    left, right = _pixel_range(view, vector(view.to_x), view.width, instance, centre, half_size)
+    top, bottom = _pixel_range(view, vector(view.to_y), view.height, instance, centre, half_size)
+    is_in_range = (depth + half_depth >= view.near) & (depth - half_depth <= view.far)
+    reach = most(half_size[0], half_size[1], half_size[2]) * view.focal  # pixels × depth
+    level = where(reach < _TINY_RADIUS * depth, 2, where(reach < _FAR_RADIUS * depth, 1, 0))
+    is_visible = is_in_range & (left < right) & (top < bottom)
+    return is_visible, level, depth - half_depth, Window(top, bottom, left, right)

@@ -1,58 +1,105 @@
-"""Where each number lies in the flat tables that the kernels read."""
+"""The tables that change with each batch, and the column of each field in the tables that are read as plain floats."""
 
-TEXTURE_SIZE = 256  # texels along a side
+import numpy as np
 
-# A model: the first triangle and the count of its near and far meshes, and the centre and half sides of its box.
-NEAR_MESH, FAR_MESH, CENTRE, EXTENT = 0, 2, 4, 7
-MODEL_COLUMNS = 10
-TRIANGLE_BITS = 12
-MAX_MODEL_TRIANGLES = 1 << TRIANGLE_BITS
-FAR_MESH_RADIUS = 9.0  # pixels; a model that looks smaller is drawn with its far mesh
+from dreamland.renderers.scenery.tables import GROUP, INSTANCE, LEVELS, MAX_MESH_TRIANGLES, MODEL, STAGE, STROKE
 
-# The first models of the library.
-COUPE_MODEL, SEDAN_MODEL, HATCHBACK_MODEL, SUV_MODEL, PICKUP_MODEL, VAN_MODEL, TRUCK_MODEL, BUS_MODEL = range(8)
-BICYCLE_MODEL, MOTORCYCLE_MODEL, CONE_MODEL, BARRIER_MODEL, LIGHT_MODEL, BLOCK_MODEL, ROBOT_MODEL = range(8, 15)
-PEDESTRIAN_MODEL = 15
-OUTFITS, GAIT_POSES = 3, 4
+# A triangle's id in a view is its instance's number << TRIANGLE_BITS | its row from its model's first triangle.
+# A view's instances are its stage's, and then its actors.
+TRIANGLE_BITS = (LEVELS * MAX_MESH_TRIANGLES).bit_length()
+TRIANGLE_MASK = (1 << TRIANGLE_BITS) - 1
 
-# An instance: a model, scaled, turned about z and moved. Its position comes first. Scenery has ACTOR 0.
-COS, SIN, SCALE, MODEL, PAINT, ACTOR, SIGNAL, CLASS = 3, 4, 5, 8, 9, 12, 13, 14
-INSTANCE_COLUMNS = 16
+VIEW = np.dtype(
+    [
+        ("stage", STAGE),
+        ("height", np.int32),  # pixels
+        ("width", np.int32),
+        ("eye", np.float32, 3),
+        ("eye_remainder", np.float32, 3),  # what float32 leaves out of `eye`: up to half a millimetre at 10 km
+        # Dotted with a point, these give pixel x × depth, pixel y × depth, and depth.
+        ("to_x", np.float32, 3),
+        ("to_y", np.float32, 3),
+        ("to_depth", np.float32, 3),
+        # The ray through pixel (x, y), per metre of depth, is x × ray_across + y × ray_down + ray_corner.
+        ("ray_across", np.float32, 3),
+        ("ray_down", np.float32, 3),
+        ("ray_corner", np.float32, 3),
+        # The unit normals, inwards, of the planes through the eye and the frame's sides.
+        ("left_side", np.float32, 3),
+        ("right_side", np.float32, 3),
+        ("top_side", np.float32, 3),
+        ("bottom_side", np.float32, 3),
+        ("near", np.float32),  # m
+        ("far", np.float32),
+        ("focal", np.float32),  # pixels
+        ("headlamps", np.float32, 4),  # the rider's x, y, cos and sin; all 0 if there is none
+        ("is_rider_hidden", np.bool_),
+        # Rows of the batch's tables.
+        ("first_actor", np.int32),
+        ("actor_count", np.int32),
+        ("first_shadow", np.int32),
+        ("shadow_count", np.int32),
+    ],
+    align=True,
+)
 
-# An instance placed in a view: the columns above, a (3, 4) matrix to pixels, its triangles, its least depth, and the
-# first row, end row, first column and end column that it can cover.
-MATRIX, FIRST, COUNT, NEAREST, WINDOW = 16, 28, 29, 30, 31
-PLACED_COLUMNS = 35
+# An actor's shadow on the ground.
+SHADOW = np.dtype(
+    [
+        ("middle", np.float32, 2),
+        ("radius", np.float32),  # of a circle that holds it
+        ("heading", np.float32, 2),  # the actor's cos and sin
+        ("half_size", np.float32, 2),  # the actor's half length and half width
+        ("half_throw", np.float32, 2),  # from the actor to the middle, along and across the actor
+        ("slant", np.float32),  # 1 / the length of `half_throw`
+    ]
+)
+SHADOW_SOFTNESS = np.float32(0.3)  # m
 
-# An actor's shadow: its middle (x, y), the actor's cos, sin, half length and half width, half of the shadow's throw
-# along and across the actor, 1 / that half's length, and a radius that holds it.
-SHADOW_SLANT, SHADOW_RADIUS = 8, 9
-SHADOW_COLUMNS = 10
-SHADOW_SOFTNESS = 0.3  # m
 
-# A stroke of paint. Its start (x, y) and direction (x, y) come first.
-LENGTH, HALF_WIDTH, ALONG, PERIOD, DASH, STYLE = range(4, 10)
-STROKE_COLUMNS = 10
-WHITE, YELLOW, ZEBRA = range(3)
-STROKE_MARGIN = 0.6  # m; a stroke is listed in the cells this near it, which is as far as it can be filtered
+def _column(table: np.dtype, field: str) -> int:
+    assert table.fields
+    return table.fields[field][1] // 4
 
-# A stage's header.
-SUN_DIRECTION, SUN, AMBIENT, ZENITH, HORIZON, CLOUD = range(0, 18, 3)
-CLOUD_COVER, CLOUD_SHIFT, HAZE, NIGHT, WET, SNOW, PAINT_SEED = range(18, 25)
-SHEAR = 25  # x, y: m along the ground for each metre that a sunbeam rises
-MODELS_AT, INSTANCES_AT, STROKES_AT, INSTANCE_COUNT, FLAT_COUNT = range(27, 32)  # flat instances come first
-GRID_ENTRIES = 6  # where it starts in the data, its origin x and y, cells per metre, rows, columns
-SHADOW_GRID, STROKE_GRID, LAMP_GRID = range(32, 50, GRID_ENTRIES)
-HEADER_COLUMNS = 50
 
-# A view: its stage's header, and then a camera.
-PROJECTION = 50  # (3, 4), world to pixel x × depth, pixel y × depth, depth
-EYE = 62
-RAYS = 65  # (3, 3), pixel x, y, 1 to the world's direction, per metre of depth
-NEAR_PLANE, FAR_PLANE, FOCAL = 74, 75, 76
-HEADLAMPS = 77  # the ego's x, y, cos, sin
-FIRST_INSTANCE = 81  # scenery before this is left out
-FIRST_ACTOR, ACTOR_COUNT, FIRST_SHADOW, SHADOW_COUNT = range(82, 86)  # rows of the batch's tables
-VIEW_COLUMNS = 86
+INSTANCE_COLUMNS = INSTANCE.itemsize // 4
+POSITION = _column(INSTANCE, "position")
+COS = _column(INSTANCE, "cos")
+SIN = _column(INSTANCE, "sin")
+SCALE = _column(INSTANCE, "scale")
+MODEL_NUMBER = _column(INSTANCE, "model")
+PAINT = _column(INSTANCE, "paint")
+ACTOR = _column(INSTANCE, "actor")
+SIGNAL = _column(INSTANCE, "signal")
+KIND = _column(INSTANCE, "kind")
 
-SUN_PERSPECTIVE = 1e-7  # the sun's camera sees height z at depth 1 - z × this
+MODEL_COLUMNS = MODEL.itemsize // 4
+CENTRE = _column(MODEL, "centre")
+HALF_SIZE = _column(MODEL, "half_size")
+FIRST = _column(MODEL, "first")
+STARTS = _column(MODEL, "starts")
+COUNTS = _column(MODEL, "counts")
+IS_OWN = _column(MODEL, "is_own")
+IS_FLAT = _column(MODEL, "is_flat")
+
+GROUP_COLUMNS = GROUP.itemsize // 4
+GROUP_CENTRE = _column(GROUP, "centre")
+GROUP_RADIUS = _column(GROUP, "radius")
+
+STROKE_COLUMNS = STROKE.itemsize // 4
+STROKE_START = _column(STROKE, "start")
+STROKE_DIRECTION = _column(STROKE, "direction")
+STROKE_LENGTH = _column(STROKE, "length")
+STROKE_HALF_WIDTH = _column(STROKE, "half_width")
+STROKE_ALONG = _column(STROKE, "along")
+STROKE_PERIOD = _column(STROKE, "period")
+STROKE_DASH = _column(STROKE, "dash")
+STROKE_STYLE = _column(STROKE, "style")
+
+SHADOW_COLUMNS = SHADOW.itemsize // 4
+SHADOW_MIDDLE = _column(SHADOW, "middle")
+SHADOW_RADIUS = _column(SHADOW, "radius")
+SHADOW_HEADING = _column(SHADOW, "heading")
+SHADOW_HALF_SIZE = _column(SHADOW, "half_size")
+SHADOW_HALF_THROW = _column(SHADOW, "half_throw")
+SHADOW_SLANT = _column(SHADOW, "slant")

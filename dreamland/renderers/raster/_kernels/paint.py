@@ -1,63 +1,103 @@
 """Lane lines and crossings, filtered exactly over each pixel's footprint so that they do not shimmer."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from dreamland.core.compiling import index, shared
 from dreamland.renderers.raster._kernels import layout as L
-from dreamland.renderers.raster._kernels.generic import Value, Vector, anywhere, clamp, first, floor, gather, where
+from dreamland.renderers.raster._kernels.elementwise import (
+    Value,
+    anywhere,
+    clamp,
+    first_where,
+    floor,
+    gather_pair,
+    where,
+)
+from dreamland.renderers.raster._kernels.pointers import Pointer, Record, advance, floats_at, ints_at
+from dreamland.renderers.raster._kernels.precision import inlined
 from dreamland.renderers.raster._kernels.sampling import locate
+from dreamland.renderers.raster._kernels.vectors import Vector
+from dreamland.renderers.scenery.tables import STROKE_MARGIN, StrokeStyle
+
+_YELLOW = np.float32(StrokeStyle.YELLOW)
+_ZEBRA = np.float32(StrokeStyle.ZEBRA)
+_MARGIN = np.float32(STROKE_MARGIN)
 
 
-@shared
+class Footprint(NamedTuple):
+    """A pixel on the ground, in metres."""
+
+    centre: Vector
+    across: Vector  # to the next pixel's centre in the row
+    down: Vector  # and in the column
+
+
+@inlined
+def _blur(footprint: Footprint, x: Value, y: Value) -> Value:
+    """Half the width of the filter along the unit direction x, y."""
+    across = footprint.across[0] * x + footprint.across[1] * y
+    down = footprint.down[0] * x + footprint.down[1] * y
+    return 0.6 * (abs(across) + abs(down)) + 1e-3
+
+
+@inlined
 def _painted_up_to(position: Value, period: float, dash: float) -> Value:
     """The length of paint on a dashed line from its start to `position`."""
     whole = floor(position * (1.0 / period))
     return whole * dash + min(position - whole * period, dash)
 
 
-@shared
-def _stroke(data: np.ndarray, at: int, point: Vector, steps: tuple) -> tuple[Value, Value]:
-    """The share of the footprint that one stroke covers, and whether the centre is on it."""
-    x, y, cos, sin = point[0] - data[at], point[1] - data[at + 1], data[at + 2], data[at + 3]
-    along, off, half = x * cos + y * sin, abs(y * cos - x * sin), data[at + L.HALF_WIDTH]
-    blur = 0.6 * (abs(steps[1] * cos - steps[0] * sin) + abs(steps[3] * cos - steps[2] * sin)) + 1e-3
-    share = (min(off + blur, half) - max(off - blur, -half)) / (2 * blur)
-    share = share * clamp(2 - blur * (1 / L.STROKE_MARGIN), 0.0, 1.0)
-    share = where(off < half + 0.5, 1.0, 0.0) if data[at + L.STYLE] == L.ZEBRA else share  # its mesh bounds a crossing
-    beside = (along >= -0.03) & (along <= data[at + L.LENGTH] + 0.03)
-    hit = beside & (off <= half)
-    period, dash = data[at + L.PERIOD], data[at + L.DASH]
-    if period > 0:
-        along = along + data[at + L.ALONG]
-        blur = 0.6 * (abs(steps[0] * cos + steps[1] * sin) + abs(steps[2] * cos + steps[3] * sin)) + 1e-3
-        share = (
-            share
-            * (_painted_up_to(along + blur, period, dash) - _painted_up_to(along - blur, period, dash))
-            / (2 * blur)
-        )
-        hit = hit & (along - floor(along * (1.0 / period)) * period < dash)
-    return where(beside, share, 0.0), hit
+@inlined
+def _stroke_coverage(stroke: Pointer, footprint: Footprint) -> tuple[Value, Value]:
+    """The share of a footprint that one stroke covers, and whether its centre is on the stroke."""
+    x = footprint.centre[0] - stroke[L.STROKE_START]
+    y = footprint.centre[1] - stroke[L.STROKE_START + 1]
+    cos = stroke[L.STROKE_DIRECTION]
+    sin = stroke[L.STROKE_DIRECTION + 1]
+    half_width = stroke[L.STROKE_HALF_WIDTH]
+    along = x * cos + y * sin
+    aside = abs(y * cos - x * sin)
+    if stroke[L.STROKE_STYLE] == _ZEBRA:  # its mesh bounds a crossing
+        share = where(aside < half_width + 0.5, 1.0, 0.0)
+    else:
+        blur = _blur(footprint, -sin, cos)
+        share = (min(aside + blur, half_width) - max(aside - blur, -half_width)) / (2.0 * blur)
+        share = share * clamp(2.0 - blur * (1.0 / _MARGIN), 0.0, 1.0)
+    is_beside = (along >= -0.03) & (along <= stroke[L.STROKE_LENGTH] + 0.03)
+    is_hit = is_beside & (aside <= half_width)
+
+    period = stroke[L.STROKE_PERIOD]
+    dash = stroke[L.STROKE_DASH]
+    if period > 0.0:
+        along = along + stroke[L.STROKE_ALONG]
+        blur = _blur(footprint, cos, sin)
+        painted = _painted_up_to(along + blur, period, dash) - _painted_up_to(along - blur, period, dash)
+        share = share * painted / (2.0 * blur)
+        is_hit = is_hit & (along - floor(along * (1.0 / period)) * period < dash)
+    return where(is_beside, share, 0.0), is_hit
 
 
-@shared
-def coverage(data: np.ndarray, view: np.ndarray, point: Vector, steps: tuple, paved: Value, crossing: Value) -> tuple:
-    """The share of a pixel's footprint that paint covers, how yellow it is, and whether its centre is on a line.
-
-    `steps` holds how far x and y move on the ground for a pixel across, and for a pixel down.
-    """
-    cover, yellow, on_line = point[0] * 0.0, point[0] * 0.0, paved & False
-    cell = locate(view, L.STROKE_GRID, point[0], point[1])[0]
-    waiting = paved & (cell > 0) & (gather(data, cell) != gather(data, cell + 1))
-    while anywhere(waiting):
-        current = index(first(waiting, cell))
-        here = waiting & (cell == current)
+@inlined
+def coverage(stage: Record, footprint: Footprint, is_paved: Value, is_crossing: Value) -> tuple[Value, Value, Value]:
+    """The share of a pixel's footprint that paint covers, how yellow it is, and whether its centre is on a line."""
+    starts = ints_at(stage.stroke_starts)
+    cover = yellow = where(is_paved, 0.0, 0.0)
+    is_on_line = is_paved & False
+    cell = locate(stage.stroke_grid, footprint.centre[0], footprint.centre[1])
+    first, end = gather_pair(starts, cell.number)
+    waiting = is_paved & cell.is_inside & (first != end)
+    while anywhere(waiting):  # once for each cell that these pixels lie in
+        current = first_where(waiting, cell.number)
+        here = waiting & (cell.number == current)
         waiting = waiting ^ here
-        for stroke in range(index(data[current]), index(data[current + 1])):
-            at = index(index(view[L.STROKES_AT]) + stroke * L.STROKE_COLUMNS)
-            zebra = data[at + L.STYLE] == L.ZEBRA
-            share, hit = _stroke(data, at, point, steps)
-            applies = here & (crossing == zebra)
-            better = applies & (share > cover)
-            cover, yellow = where(better, share, cover), where(better, 1.0 * (data[at + L.STYLE] == L.YELLOW), yellow)
-            on_line = on_line | (applies & hit & (not zebra))
-    return cover, yellow, on_line
+        for number in range(starts[current], starts[current + 1]):
+            stroke = advance(floats_at(stage.strokes), number * L.STROKE_COLUMNS)
+            is_zebra = stroke[L.STROKE_STYLE] == _ZEBRA
+            share, is_hit = _stroke_coverage(stroke, footprint)
+            applies = here & (is_crossing == is_zebra)
+            is_better = applies & (share > cover)
+            cover = where(is_better, share, cover)
+            yellow = where(is_better, 1.0 if stroke[L.STROKE_STYLE] == _YELLOW else 0.0, yellow)
+            is_on_line = is_on_line | (applies & is_hit & (not is_zebra))
+    return cover, yellow, is_on_line

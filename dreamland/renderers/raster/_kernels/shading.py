@@ -1,146 +1,159 @@
-"""The one shading path for every surface, for both back ends. Colours are sRGB from 0 to 255."""
+"""The one shading path for every surface. Colours are sRGB from 0 to 255."""
 
-import math
+from typing import NamedTuple
 
-import numpy as np
-
-from dreamland.core.compiling import shared
 from dreamland.renderers.raster._kernels import illumination, paint
-from dreamland.renderers.raster._kernels import layout as L
 from dreamland.renderers.raster._kernels import surfaces as S
-from dreamland.renderers.raster._kernels.generic import (
-    Value,
+from dreamland.renderers.raster._kernels.elementwise import Value, anywhere, clamp, to_int, where
+from dreamland.renderers.raster._kernels.pointers import Pointer, Record, ints_at
+from dreamland.renderers.raster._kernels.precision import inlined
+from dreamland.renderers.raster._kernels.sampling import bilinear, reduction_for
+from dreamland.renderers.raster._kernels.vectors import (
     Vector,
-    anywhere,
-    clamp,
-    dot,
+    add,
+    add_scaled,
+    at_pixel,
     either,
-    field,
-    fields,
     mix,
-    plus,
+    multiply,
     scaled,
-    times,
-    to_int,
+    unit,
     vector,
-    where,
+    vector_at,
 )
-from dreamland.renderers.raster._kernels.sampling import bilinear, level
 from dreamland.world.meshes import Texture
 from dreamland.world.semantics import SemanticClass
 
-_MOTTLE, _FIRST_FACADE, _LAST_FACADE = int(Texture.MOTTLE), int(Texture.BRICK_FACADE), int(Texture.SHOPS)
-_ROAD, _MARKING, _CROSSWALK = int(SemanticClass.ROAD), int(SemanticClass.LANE_MARKING), int(SemanticClass.CROSSWALK)
+_MOTTLE = int(Texture.MOTTLE)
+_FIRST_FACADE = int(Texture.BRICK_FACADE)
+_LAST_FACADE = int(Texture.SHOPS)
+_SKY = int(SemanticClass.SKY)
+_ROAD = int(SemanticClass.ROAD)
+_MARKING = int(SemanticClass.LANE_MARKING)
+_CROSSWALK = int(SemanticClass.CROSSWALK)
 
 
-@shared
-def _albedo(textures: np.ndarray, view: np.ndarray, s: np.ndarray, pixel: Vector, depth: Value) -> tuple:
+class _Pixel(NamedTuple):
+    x: Value  # of its centre
+    y: Value
+    depth: Value
+    ray: Vector  # per metre of depth
+    point: Vector  # what it shows, in the world
+
+
+@inlined
+def _value(surface: Pointer, column: int, pixel: _Pixel) -> Value:
+    """One of a surface's planes of a value / depth, as that value."""
+    return at_pixel(vector_at(surface, column), pixel.x, pixel.y) * pixel.depth
+
+
+@inlined
+def _texel(surface: Pointer, column: int, pixel: _Pixel) -> tuple[Value, Value]:
+    """The coordinate along U or V from the triangle's first corner, and the texture's reduction along it."""
+    coordinate = _value(surface, column, pixel)
+    across, down, _ = add_scaled(vector_at(surface, column), vector_at(surface, S.INVERSE_DEPTH), -coordinate)
+    filtering = where(surface[S.IS_GROUND] > 0.0, 0.7, 1.2)  # the ground's faint grain can take less
+    return coordinate, reduction_for((abs(across) + abs(down)) * pixel.depth * filtering)
+
+
+@inlined
+def _albedo(stage: Record, surface: Pointer, pixel: _Pixel) -> tuple[Vector, Vector, Value]:
     """A surface's own colour, the light of its windows, and the ground's large stains (about a half)."""
-    texture, ground = to_int(field(s, S.TEXTURE)), field(s, S.IS_GROUND) > 0
-    u, v = dot(fields(s, S.U), pixel) * depth, dot(fields(s, S.V), pixel) * depth
-    across, down = field(s, S.INVERSE_DEPTH), field(s, S.INVERSE_DEPTH + 1)
-    reach = depth * where(ground, 0.7, 1.2)  # the ground's faint grain can take less filtering
-    level_u = level((abs(field(s, S.U) - u * across) + abs(field(s, S.U + 1) - u * down)) * reach)
-    level_v = level((abs(field(s, S.V) - v * across) + abs(field(s, S.V + 1) - v * down)) * reach)
-    red, green, blue, alpha = bilinear(textures, texture, level_u, level_v, u, v)
-    tint = mix((1.0, 1.0, 1.0), fields(s, S.TINT), max(alpha * (1 / 255), field(s, S.IS_CUTOUT)))
-    albedo = times(times(fields(s, S.COLOUR), tint), (red, green, blue))
-    stain, windows = depth * 0.0 + 0.5, scaled(albedo, 0.0)
-    if anywhere(ground):
-        mottle = bilinear(textures, _MOTTLE, max(level_u - 2, 0), max(level_v - 2, 0), u * 0.137, v * 0.137)[0]
-        stain = where(ground, mottle * (1 / 255), stain)
-    facade = (texture >= _FIRST_FACADE) & (texture <= _LAST_FACADE)
-    if view[L.NIGHT] > 0 and anywhere(facade):
-        red, green, blue, alpha = bilinear(textures, where(facade, texture | 1, 0), level_u, level_v, u, v)
-        windows = either(facade, (red, green, blue), windows)
-    return mix(scaled(albedo, 0.82 + 0.36 * stain), (240.0, 243.0, 250.0), field(s, S.SNOW)), windows, stain
+    textures = ints_at(stage.textures)
+    texture = to_int(surface[S.TEXTURE])
+    u, reduction_u = _texel(surface, S.U, pixel)
+    v, reduction_v = _texel(surface, S.V, pixel)
+    u = u + surface[S.FIRST_U]
+    v = v + surface[S.FIRST_V]
+    red, green, blue, alpha = bilinear(textures, texture, reduction_u, reduction_v, u, v)
+    tint = mix((1.0, 1.0, 1.0), vector_at(surface, S.TINT), max(alpha * (1 / 255), surface[S.IS_CUTOUT]))
+    albedo = multiply(multiply(vector_at(surface, S.COLOUR), tint), (red, green, blue))
+
+    is_ground = surface[S.IS_GROUND] > 0.0
+    stain = where(is_ground, 0.5, 0.5)
+    if anywhere(is_ground):
+        mottle = bilinear(textures, _MOTTLE, max(reduction_u - 2, 0), max(reduction_v - 2, 0), u * 0.137, v * 0.137)[0]
+        stain = where(is_ground, mottle * (1 / 255), stain)
+
+    is_facade = (texture >= _FIRST_FACADE) & (texture <= _LAST_FACADE)
+    windows = either(is_facade, (0.0, 0.0, 0.0), (0.0, 0.0, 0.0))
+    if stage.light.night and anywhere(is_facade):
+        red, green, blue, _ = bilinear(textures, where(is_facade, texture | 1, 0), reduction_u, reduction_v, u, v)
+        windows = either(is_facade, (red, green, blue), windows)
+    return mix(scaled(albedo, 0.82 + 0.36 * stain), (240.0, 243.0, 250.0), surface[S.SNOW]), windows, stain
 
 
-@shared
-def _ground_steps(view: np.ndarray, s: np.ndarray, ray: Vector, depth: Value) -> tuple:
-    across, down = field(s, S.INVERSE_DEPTH) * depth, field(s, S.INVERSE_DEPTH + 1) * depth
-    return (
-        (view[L.RAYS] - ray[0] * across) * depth,
-        (view[L.RAYS + 3] - ray[1] * across) * depth,
-        (view[L.RAYS + 1] - ray[0] * down) * depth,
-        (view[L.RAYS + 4] - ray[1] * down) * depth,
-    )
+@inlined
+def _footprint(view: Record, surface: Pointer, pixel: _Pixel) -> paint.Footprint:
+    across = add_scaled(vector(view.ray_across), pixel.ray, -surface[S.INVERSE_DEPTH] * pixel.depth)
+    down = add_scaled(vector(view.ray_down), pixel.ray, -surface[S.INVERSE_DEPTH + 1] * pixel.depth)
+    return paint.Footprint(pixel.point, scaled(across, pixel.depth), scaled(down, pixel.depth))
 
 
-@shared
-def _light(
-    data: np.ndarray, shadows: np.ndarray, view: np.ndarray, s: np.ndarray, pixel: Vector, depth: Value, point: Vector
-) -> tuple:
+@inlined
+def _light(view: Record, shadows: Pointer, surface: Pointer, pixel: _Pixel) -> tuple[Vector, Value]:
     """The light that falls on a point, and how open to the sky the actors leave it."""
-    ground = field(s, S.IS_GROUND) > 0
-    under, cast = depth * 0.0, depth * 0.0
-    if anywhere(ground):
-        under, cast = illumination.actor_shadows(shadows, view, point, ground)
-    openness = 1.0 - under
-    foot = where(ground, 1.0, clamp(0.8 + 0.14 * point[2], 0.8, 1.0))  # less sky reaches the foot of things
-    light = scaled(vector(view, L.AMBIENT), dot(fields(s, S.SKYLIGHT), pixel) * depth * openness * foot)
-    facing = clamp(dot(fields(s, S.SUNLIGHT), pixel) * depth, 0.0, 1.0)
-    if view[L.SUN] > 0 and anywhere(facing > 0):
-        sunlit = illumination.sunlit(data, view, point, fields(s, S.FACE)) * (1.0 - cast)
-        sunlit = sunlit + (1.0 - sunlit) * 0.35 * field(s, S.IS_CUTOUT)  # leaves let some light through
-        light = plus(light, vector(view, L.SUN), sunlit * facing * (1.7 - 0.7 * facing))
-    if view[L.NIGHT] > 0:
-        light = plus(light, illumination.lamplight(data, view, point), openness)
+    stage = view.stage
+    is_ground = surface[S.IS_GROUND] > 0.0
+    sky_taken = sun_taken = where(is_ground, 0.0, 0.0)
+    if anywhere(is_ground):
+        sky_taken, sun_taken = illumination.actor_shadows(view, shadows, pixel.point, is_ground)
+    openness = 1.0 - sky_taken
+    foot = where(is_ground, 1.0, clamp(0.8 + 0.14 * pixel.point[2], 0.8, 1.0))  # less sky reaches the foot of things
+    light = scaled(vector(stage.light.ambient), _value(surface, S.SKYLIGHT, pixel) * openness * foot)
+
+    facing = clamp(_value(surface, S.SUNLIGHT, pixel), 0.0, 1.0)
+    if stage.light.sun[0] > 0.0 and anywhere(facing > 0.0):
+        sunlit = illumination.sunlit(stage, pixel.point, vector_at(surface, S.NORMAL)) * (1.0 - sun_taken)
+        sunlit = sunlit + (1.0 - sunlit) * 0.35 * surface[S.IS_CUTOUT]  # leaves let some light through
+        light = add_scaled(light, vector(stage.light.sun), sunlit * facing * (1.7 - 0.7 * facing))
+    if stage.light.night:
+        light = add_scaled(light, illumination.lamplight(view, pixel.point), openness)
     return light, openness
 
 
-@shared
-def _surface(
-    data: np.ndarray,
-    textures: np.ndarray,
-    shadows: np.ndarray,
-    view: np.ndarray,
-    s: np.ndarray,
-    pixel: Vector,
-    ray: Vector,
-    depth: Value,
-) -> tuple[Vector, Value]:
-    point, kind = plus(vector(view, L.EYE), ray, depth), to_int(field(s, S.KIND))
-    albedo, windows, stain = _albedo(textures, view, s, pixel, depth)
-    sheen = dot(fields(s, S.SHEEN), pixel) * depth
-    if view[L.WET] > 0:
-        wet = (field(s, S.IS_GROUND) > 0) & (kind >= _ROAD)
-        grazing = clamp(1.0 + 2.2 * ray[2] / math.sqrt(dot(ray, ray)), 0.0, 1.0)
-        sheen = where(wet, (0.06 + 0.4 * grazing * grazing * grazing) * clamp(2.3 - 3.0 * stain, 0.3, 1.3), sheen)
-        albedo = scaled(albedo, where(wet, 0.75, 1.0))
-    paved = (kind >= _ROAD) & (kind <= _CROSSWALK)
-    if anywhere(paved):
-        steps = _ground_steps(view, s, ray, depth)
-        cover, yellow, on_line = paint.coverage(data, view, point, steps, paved, kind == _CROSSWALK)
+@inlined
+def _shade_surface(view: Record, shadows: Pointer, surface: Pointer, pixel: _Pixel) -> tuple[Vector, Value]:
+    stage = view.stage
+    kind = to_int(surface[S.KIND])
+    # First, so that its read of the large shadow grid overlaps the reads of the textures.
+    light, openness = _light(view, shadows, surface, pixel)
+    albedo, windows, stain = _albedo(stage, surface, pixel)
+    sheen = _value(surface, S.SHEEN, pixel)
+    if stage.light.wet:
+        is_wet = (surface[S.IS_GROUND] > 0.0) & (kind >= _ROAD)
+        grazing = clamp(1.0 + 2.2 * unit(pixel.ray)[2], 0.0, 1.0)
+        puddle = clamp(2.3 - 3.0 * stain, 0.3, 1.3)
+        sheen = where(is_wet, (0.06 + 0.4 * grazing * grazing * grazing) * puddle, sheen)
+        albedo = scaled(albedo, where(is_wet, 0.75, 1.0))
+
+    is_paved = (kind >= _ROAD) & (kind <= _CROSSWALK)
+    if anywhere(is_paved):
+        cover, yellow, is_on_line = paint.coverage(
+            stage, _footprint(view, surface, pixel), is_paved, kind == _CROSSWALK
+        )
         # The curve stands in for blending in linear light, without which thin lines fade too soon.
         cover = cover * (1.3 - 0.4 * cover) * clamp(0.35 + 1.3 * stain, 0.7, 1.0)
         albedo = mix(albedo, mix((222.0, 222.0, 216.0), (222.0, 180.0, 62.0), yellow), cover)
-        kind = where(on_line, _MARKING, kind)
-    light, openness = _light(data, shadows, view, s, pixel, depth, point)
-    horizon, glow = scaled(vector(view, L.HORIZON), 255.0), field(s, S.GLOW)
-    colour = either(glow > 0, albedo, mix(plus(times(albedo, light), windows, 1.0), horizon, sheen * openness))
-    haze = depth * view[L.HAZE] * (1.0 - 0.6 * glow)
+        kind = where(is_on_line, _MARKING, kind)
+
+    horizon = scaled(vector(stage.light.horizon), 255.0)
+    colour = mix(add(multiply(albedo, light), windows), horizon, sheen * openness)
+    colour = either(surface[S.GLOWS] > 0.0, albedo, colour)
+    haze = pixel.depth * stage.light.haze * (1.0 - 0.6 * surface[S.GLOWS])
     return mix(horizon, colour, 1.0 / (1.0 + haze * (1.0 + haze))), kind
 
 
-@shared
-def shade(
-    data: np.ndarray,
-    textures: np.ndarray,
-    shadows: np.ndarray,
-    view: np.ndarray,
-    s: np.ndarray,
-    x: Value,
-    y: Value,
-    depth: Value,
-) -> tuple[Vector, Value]:
-    """The colour and the class at a pixel of the surface `s`, which is all zeros for the sky."""
-    pixel = (x, y, 1.0)
-    ray = (dot(vector(view, L.RAYS), pixel), dot(vector(view, L.RAYS + 3), pixel), dot(vector(view, L.RAYS + 6), pixel))
-    kind = to_int(field(s, S.KIND))
-    is_sky, colour = kind == 0, scaled(ray, 0.0)
-    if anywhere(kind != 0):
-        colour, kind = _surface(data, textures, shadows, view, s, pixel, ray, depth)
+@inlined
+def shade(view: Record, shadows: Pointer, surface: Pointer, x: Value, y: Value, depth: Value) -> tuple[Vector, Value]:
+    """The colour and the class of a surface at the pixel whose centre is x, y. `shadows` is the batch's table."""
+    ray = add_scaled(add_scaled(vector(view.ray_corner), vector(view.ray_down), y), vector(view.ray_across), x)
+    kind = to_int(surface[S.KIND])
+    is_sky = kind == _SKY
+    colour = either(is_sky, (0.0, 0.0, 0.0), (0.0, 0.0, 0.0))
+    if anywhere(kind != _SKY):
+        pixel = _Pixel(x, y, depth, ray, add_scaled(vector(view.eye), ray, depth))
+        colour, kind = _shade_surface(view, shadows, surface, pixel)
     if anywhere(is_sky):
-        colour = either(is_sky, illumination.sky(textures, view, ray), colour)
+        colour = either(is_sky, illumination.sky(view.stage, ray), colour)
     return colour, kind

@@ -1,54 +1,75 @@
-"""Anti-aliasing of the image from exact distances to triangles' edges, for both back ends.
+"""Anti-aliasing of the image from exact distances to triangles' edges. Depth, classes and ids are never blended."""
 
-Depth, classes and ids are never blended. A pixel's reach is how far its triangle goes to the right, left, down and up:
-seven bits each, in 64ths of a pixel, and then a flag for foliage.
-"""
+from typing import NamedTuple
 
-import numpy as np
-
-from dreamland.core.compiling import shared
 from dreamland.renderers.raster._kernels import surfaces as S
-from dreamland.renderers.raster._kernels.generic import Value, Vector, clamp, field, fields, to_int, where
+from dreamland.renderers.raster._kernels.elementwise import Value, clamp, to_int, where
+from dreamland.renderers.raster._kernels.pointers import Pointer
+from dreamland.renderers.raster._kernels.precision import inlined
+from dreamland.renderers.raster._kernels.sampling import TWO_CHANNELS
+from dreamland.renderers.raster._kernels.vectors import Vector, at_pixel, vector_at
 
-_FOLIAGE = 1 << 28
-_PAIR = 0x00FF00FF
+_RIGHT, _LEFT, _DOWN, _UP = range(4)  # a side's opposite is side ^ 1
+_FOLIAGE = 1 << 28  # the reach of a cut-out, whose outline is not its triangle's
+_GREEN = 0xFF00
 
 
-@shared
+class Sample(NamedTuple):
+    """A shaded pixel."""
+
+    triangle: Value  # any number that tells triangles apart
+    depth: Value  # any number that sorts as depth does
+    colour: Value  # from `pack`
+    reach: Value  # from `reach`
+
+
+@inlined
 def pack(colour: Vector) -> Value:
-    red, green, blue = clamp(colour[0], 0.0, 255.0), clamp(colour[1], 0.0, 255.0), clamp(colour[2], 0.0, 255.0)
-    return to_int(red) | to_int(green) << 8 | to_int(blue) << 16
+    """A colour as an integer, with red in its lowest byte."""
+    red = to_int(clamp(colour[0], 0.0, 255.0))
+    green = to_int(clamp(colour[1], 0.0, 255.0))
+    blue = to_int(clamp(colour[2], 0.0, 255.0))
+    return red | green << 8 | blue << 16
 
 
-@shared
-def reach(s: np.ndarray, x: Value, y: Value) -> Value:
-    right = left = down = up = to_int(x * 0.0) + 64
+@inlined
+def reach(surface: Pointer, x: Value, y: Value) -> Value:
+    """How far a pixel's triangle goes to each side, in 64ths of a pixel. Each side has seven bits."""
+    right = left = down = up = where(x > 0.0, 64, 64)
     for edge in range(3):
-        a, b, c = fields(s, S.EDGES + 3 * edge)
-        distance = to_int(clamp(a * x + b * y + c, 0.0, 1.0) * 64)
-        # The larger of a and b is 1 or -1, and tells on which side the edge lies.
-        right, left = where(a < -0.999, min(right, distance), right), where(a > 0.999, min(left, distance), left)
-        down, up = where(b < -0.999, min(down, distance), down), where(b > 0.999, min(up, distance), up)
-    return where(field(s, S.IS_CUTOUT) > 0, _FOLIAGE, right | left << 7 | down << 14 | up << 21)
+        plane = vector_at(surface, S.EDGES + 3 * edge)
+        distance = to_int(clamp(at_pixel(plane, x, y), 0.0, 1.0) * 64.0)
+        # The steeper of the plane's slopes is 1 or -1, and tells on which side the edge lies.
+        right = where(plane[0] < -0.999, min(right, distance), right)
+        left = where(plane[0] > 0.999, min(left, distance), left)
+        down = where(plane[1] < -0.999, min(down, distance), down)
+        up = where(plane[1] > 0.999, min(up, distance), up)
+    sides = right << 7 * _RIGHT | left << 7 * _LEFT | down << 7 * _DOWN | up << 7 * _UP
+    return where(surface[S.IS_CUTOUT] > 0.0, _FOLIAGE, sides)
 
 
-@shared
-def _share(own: tuple, other: tuple, side: int) -> Value:
-    """The 64ths of a pixel that a neighbour's surface covers. The edge between them is the front one's."""
-    in_front = own[1] < other[1]
-    distance = other[3] >> 7 * (side ^ 1) & 127
-    share = where(in_front, max(32 - (own[3] >> 7 * side & 127), 0), where(distance < 64, max(distance - 32, 0), 0))
-    share = where(where(in_front, own[3], other[3]) == _FOLIAGE, 6, share)
-    return where(own[0] != other[0], share, 0)
+@inlined
+def _share(own: Sample, other: Sample, side: int) -> Value:
+    """The 64ths of a pixel that its neighbour's surface covers. The edge between them is the front one's."""
+    is_in_front = own.depth < other.depth
+    own_reach = own.reach >> 7 * side & 127
+    other_reach = other.reach >> 7 * (side ^ 1) & 127
+    share = where(is_in_front, max(32 - own_reach, 0), where(other_reach < 64, max(other_reach - 32, 0), 0))
+    share = where(where(is_in_front, own.reach, other.reach) == _FOLIAGE, 6, share)
+    return where(own.triangle != other.triangle, share, 0)
 
 
-@shared
-def smooth(own: tuple, around: tuple) -> Value:
-    """The packed colour of a pixel with right, left, lower and upper neighbours, each (id, depth, colour, reach)."""
-    rest = (own[2] & 0) + 64
-    red_blue = green = own[2] & 0
+@inlined
+def smooth(own: Sample, neighbours: tuple[Sample, Sample, Sample, Sample]) -> Value:
+    """The packed colour of a pixel, given its right, left, lower and upper neighbours."""
+    red_blue = green = own.colour & 0
+    rest = green + 64
     for side in range(4):
-        other = around[side]
+        other = neighbours[side]
         share = min(_share(own, other, side), rest - 16)
-        red_blue, green, rest = red_blue + share * (other[2] & _PAIR), green + share * (other[2] & 0xFF00), rest - share
-    return (red_blue + rest * (own[2] & _PAIR)) >> 6 & _PAIR | (green + rest * (own[2] & 0xFF00)) >> 6 & 0xFF00
+        red_blue = red_blue + share * (other.colour & TWO_CHANNELS)
+        green = green + share * (other.colour & _GREEN)
+        rest = rest - share
+    red_blue = red_blue + rest * (own.colour & TWO_CHANNELS)
+    green = green + rest * (own.colour & _GREEN)
+    return red_blue >> 6 & TWO_CHANNELS | green >> 6 & _GREEN

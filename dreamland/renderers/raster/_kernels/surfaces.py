@@ -1,96 +1,131 @@
-"""What the shader needs of one visible triangle, worked out once for all its pixels. For both back ends."""
-
-import math
+"""What the shader needs of one visible triangle, worked out once for all its pixels."""
 
 import numpy as np
 
-from dreamland.core.compiling import shared
 from dreamland.renderers.raster._kernels import layout as L
-from dreamland.renderers.raster._kernels import raster
-from dreamland.renderers.raster._kernels.generic import Vector, clamp, dot, scaled, vector
-from dreamland.renderers.raster._kernels.raster import plane
-from dreamland.world import meshes as M
+from dreamland.renderers.raster._kernels import triangles
+from dreamland.renderers.raster._kernels.culling import turned
+from dreamland.renderers.raster._kernels.elementwise import Value, anywhere, clamp, most, where
+from dreamland.renderers.raster._kernels.pointers import Pointer, Record
+from dreamland.renderers.raster._kernels.precision import inlined
+from dreamland.renderers.raster._kernels.triangles import Planes, Triple, interpolated
+from dreamland.renderers.raster._kernels.vectors import Vector, dot, either, put_vector, scaled, unit, vector, vector_at
+from dreamland.renderers.scenery.tables import TEXTURE_SIZE
+from dreamland.world import meshes
+from dreamland.world.meshes import Role
 from dreamland.world.semantics import SemanticClass
 
-# A surface's record. The first six entries are planes over (x, y, 1) of a value / depth.
-INVERSE_DEPTH, U, V, SUNLIGHT, SKYLIGHT, SHEEN = range(0, 18, 3)
-EDGES = 18  # three of `raster.distance_plane`
-FACE, COLOUR, TINT = 27, 30, 33
-TEXTURE, KIND, ACTOR, GLOW, SNOW, IS_GROUND, IS_CUTOUT = range(36, 43)
-RECORD = 48  # a multiple of the lanes
+# The columns of a surface, which is a row of floats. The sky's is all zeros.
+# Planes over the frame, of a value / depth:
+INVERSE_DEPTH = 0
+U = 3  # texels from FIRST_U
+V = 6
+SUNLIGHT = 9  # the cosine of the sun's angle
+SKYLIGHT = 12
+SHEEN = 15  # the share of the sky that it mirrors
+EDGES = 18  # three planes: the distance to an edge, along the row or the column that crosses it more squarely
+# Vectors:
+NORMAL = 27
+COLOUR = 30
+TINT = 33  # a factor where the texture's alpha is 1
+# Numbers:
+FIRST_U = 36
+FIRST_V = 37
+TEXTURE = 38
+KIND = 39
+ACTOR = 40
+GLOWS = 41
+SNOW = 42  # the share that snow covers
+IS_GROUND = 43
+IS_CUTOUT = 44
+COLUMNS = 48
 
-_RED, _GREEN, _PAINT = int(M.Role.RED_SIGNAL), int(M.Role.GREEN_SIGNAL), int(M.Role.PAINT)
-_LAMP, _TAIL_LAMP, _GROUND = int(M.Role.LAMP), int(M.Role.TAIL_LAMP), int(M.Role.GROUND)
-_WALL = int(M.Role.WALL)
-_ROAD, _CROSSWALK = int(SemanticClass.ROAD), int(SemanticClass.CROSSWALK)
+_TEXELS = np.float32(TEXTURE_SIZE)
+_RED = np.float32(Role.RED_SIGNAL)
+_GREEN = np.float32(Role.GREEN_SIGNAL)
+_PAINT = np.float32(Role.PAINT)
+_LAMP = np.float32(Role.LAMP)
+_TAIL_LAMP = np.float32(Role.TAIL_LAMP)
+_GROUND = np.float32(Role.GROUND)
+_WALL = np.float32(Role.WALL)
+_ROAD = np.float32(SemanticClass.ROAD)
+_CROSSWALK = np.float32(SemanticClass.CROSSWALK)
 
 
-@shared
-def _store(out: np.ndarray, at: int, values: Vector) -> None:
-    out[at], out[at + 1], out[at + 2] = values
+@inlined
+def _edge_distance(weight: Vector) -> Vector:
+    return scaled(weight, 1.0 / most(abs(weight[0]), abs(weight[1]), 1e-30))
 
 
-@shared
-def _turned(placed: np.ndarray, a: Vector) -> Vector:
-    return placed[L.COS] * a[0] - placed[L.SIN] * a[1], placed[L.SIN] * a[0] + placed[L.COS] * a[1], a[2]
-
-
-@shared
-def _sheen(view: np.ndarray, point: Vector, normal: Vector) -> float:
+@inlined
+def _sheen(corner: Vector, normal: Vector) -> Value:
     """How much sky a glossy corner mirrors: none where the reflection meets the ground, most at grazing angles."""
-    ray = (dot(vector(view, L.RAYS), point), dot(vector(view, L.RAYS + 3), point), dot(vector(view, L.RAYS + 6), point))
-    ray = scaled(ray, 1.0 / math.sqrt(dot(ray, ray) + 1e-12))
+    ray = unit(corner)
     cosine = dot(ray, normal)
     grazing = 1.0 - abs(cosine)
-    return clamp(0.3 + 2.5 * (ray[2] - 2.0 * cosine * normal[2]), 0.08, 1.0) * (0.3 + 0.7 * grazing * grazing * grazing)
+    rise = ray[2] - 2.0 * cosine * normal[2]
+    return clamp(0.3 + 2.5 * rise, 0.08, 1.0) * (0.3 + 0.7 * grazing * grazing * grazing)
 
 
-@shared
-def _glow(role: float, signal: float, night: float) -> tuple[float, float]:
-    """Whether a surface gives its own light, and a factor on its colour."""
-    if _RED <= role <= _GREEN:
-        return (1.0, 1.0) if role == signal else (0.0, 0.13)
-    if role == _TAIL_LAMP and signal == _RED:
-        return 1.0, 1.9
-    if night > 0 and (role == _LAMP or role == _TAIL_LAMP):  # noqa: SIM109 (CUDA has no `in`)
-        return 1.0, 1.3
-    return 0.0, 1.0
-
-
-@shared
-def prepare(data: np.ndarray, view: np.ndarray, placed: np.ndarray, triangle: int, out: np.ndarray) -> None:
-    at = raster.triangle_at(placed, triangle)
-    points = raster.corners(data, at, placed)
-    w = raster.weights(points)
-    _store(out, INVERSE_DEPTH, plane(w, 1.0, 1.0, 1.0))
-    _store(out, U, raster.texel_plane(data, at, w, 0))
-    _store(out, V, raster.texel_plane(data, at, w, 1))
-    for edge in range(3):
-        _store(out, EDGES + 3 * edge, raster.distance_plane(w[edge]))
-
-    a = _turned(placed, vector(data, at + M.NORMALS))
-    b = _turned(placed, vector(data, at + M.NORMALS + 3))
-    c = _turned(placed, vector(data, at + M.NORMALS + 6))
-    sun = vector(view, L.SUN_DIRECTION)
-    _store(out, FACE, a)
-    _store(out, SUNLIGHT, plane(w, dot(a, sun), dot(b, sun), dot(c, sun)))
+@inlined
+def _put_light(
+    view: Record, instance: Pointer, triangle: Pointer, corners: Triple, planes: Planes, out: Pointer
+) -> None:
+    a = turned(instance, vector_at(triangle, meshes.NORMALS))
+    b = turned(instance, vector_at(triangle, meshes.NORMALS + 3))
+    c = turned(instance, vector_at(triangle, meshes.NORMALS + 6))
+    put_vector(out, NORMAL, a)
+    sun = vector(view.stage.light.sun_direction)
+    put_vector(out, SUNLIGHT, interpolated(planes, dot(a, sun), dot(b, sun), dot(c, sun)))
     # The sky is brightest overhead and towards the sun, which shows shapes in shade and on dull days.
     sky = (0.08 * sun[0], 0.08 * sun[1], 0.1)
-    _store(out, SKYLIGHT, plane(w, 0.93 + dot(a, sky), 0.93 + dot(b, sky), 0.93 + dot(c, sky)))
-    gloss, sheen = data[at + M.GLOSS], (0.0, 0.0, 0.0)
-    if gloss > 0:
-        sheen = plane(w, _sheen(view, points[0], a), _sheen(view, points[1], b), _sheen(view, points[2], c))
-    _store(out, SHEEN, scaled(sheen, gloss))
+    put_vector(out, SKYLIGHT, interpolated(planes, 0.93 + dot(a, sky), 0.93 + dot(b, sky), 0.93 + dot(c, sky)))
+    gloss = triangle[meshes.GLOSS]
+    sheen = (gloss, gloss, gloss)
+    if anywhere(gloss > 0.0):
+        sheen = interpolated(planes, _sheen(corners[0], a), _sheen(corners[1], b), _sheen(corners[2], c))
+    put_vector(out, SHEEN, scaled(sheen, gloss))
 
-    role = data[at + M.ROLE]
-    out[GLOW], factor = _glow(role, placed[L.SIGNAL], view[L.NIGHT])
-    _store(out, COLOUR, scaled(vector(data, at + M.COLOUR), factor))
-    _store(out, TINT, vector(placed, L.PAINT) if role == _PAINT else (1.0, 1.0, 1.0))
-    if role == _WALL:
-        _store(out, TINT, vector(data, at + M.COLOUR))
-        _store(out, COLOUR, (1.0, 1.0, 1.0))
-    out[TEXTURE], out[ACTOR], out[IS_CUTOUT] = data[at + M.TEXTURE], placed[L.ACTOR], data[at + M.CUTOUT]
-    out[KIND] = placed[L.CLASS] if placed[L.ACTOR] > 0 else data[at + M.KIND]
-    out[IS_GROUND] = 1.0 if role == _GROUND else 0.0
-    lying = clamp(2.0 * a[2] - 0.6, 0.0, 1.0) * (0.5 if out[IS_CUTOUT] > 0 else 0.88)
-    out[SNOW] = view[L.SNOW] * (0.0 if placed[L.ACTOR] > 0 else 0.2 if _ROAD <= out[KIND] <= _CROSSWALK else lying)
+
+@inlined
+def _put_colours(view: Record, instance: Pointer, triangle: Pointer, out: Pointer) -> None:
+    role = triangle[meshes.ROLE]
+    is_signal = (role >= _RED) & (role <= _GREEN)
+    is_shown = is_signal & (role == instance[L.SIGNAL])
+    is_braking = (role == _TAIL_LAMP) & (instance[L.SIGNAL] == _RED)
+    is_lit = ((role == _LAMP) | (role == _TAIL_LAMP)) & view.stage.light.night
+    out[GLOWS] = where(is_shown | is_braking | is_lit, 1.0, 0.0)
+    brightness = where(is_signal, where(is_shown, 1.0, 0.13), where(is_braking, 1.9, where(is_lit, 1.3, 1.0)))
+    colour = vector_at(triangle, meshes.COLOUR)
+    white = (1.0, 1.0, 1.0)
+    put_vector(out, COLOUR, either(role == _WALL, white, scaled(colour, brightness)))
+    put_vector(out, TINT, either(role == _WALL, colour, either(role == _PAINT, vector_at(instance, L.PAINT), white)))
+
+
+@inlined
+def prepare(view: Record, instance: Pointer, triangle: Pointer, out: Pointer) -> None:
+    """Fill the surface `out` for one of an instance's triangles."""
+    corners = triangles.corners_from_eye(view, instance, triangle)
+    planes = triangles.planes_of(view, corners)
+    put_vector(out, INVERSE_DEPTH, planes.inverse_depth)
+    put_vector(out, U, triangles.texel_plane(planes, triangle, 0))
+    put_vector(out, V, triangles.texel_plane(planes, triangle, 1))
+    put_vector(out, EDGES, _edge_distance(planes.weights[0]))
+    put_vector(out, EDGES + 3, _edge_distance(planes.weights[1]))
+    put_vector(out, EDGES + 6, _edge_distance(planes.weights[2]))
+    _put_light(view, instance, triangle, corners, planes, out)
+    _put_colours(view, instance, triangle, out)
+
+    is_actor = instance[L.ACTOR] > 0.0
+    kind = where(is_actor, instance[L.KIND], triangle[meshes.KIND])
+    out[FIRST_U] = triangle[meshes.UVS] * _TEXELS
+    out[FIRST_V] = triangle[meshes.UVS + 1] * _TEXELS
+    out[TEXTURE] = triangle[meshes.TEXTURE]
+    out[KIND] = kind
+    out[ACTOR] = instance[L.ACTOR]
+    out[IS_GROUND] = where(triangle[meshes.ROLE] == _GROUND, 1.0, 0.0)
+    out[IS_CUTOUT] = triangle[meshes.CUTOUT]
+
+    snow = clamp(2.0 * out[NORMAL + 2] - 0.6, 0.0, 1.0) * where(triangle[meshes.CUTOUT] > 0.0, 0.5, 0.88)
+    snow = where(is_actor, 0.0, where((kind >= _ROAD) & (kind <= _CROSSWALK), 0.2, snow))
+    out[SNOW] = where(view.stage.light.snow, snow, 0.0)

@@ -1,0 +1,151 @@
+"""The tables that describe a stage to the kernels.
+
+Instances, models and strokes are all float32, so that a kernel can read sixteen rows at once.
+"""
+
+from enum import IntEnum
+
+import numpy as np
+
+TEXTURE_SIZE = 256  # texels along a side
+# A texture is stored as a ripmap: along each axis, the texture and then each of its halvings. Each of those is followed
+# by its own first texel, so that neighbours are neighbours in memory even where the texture wraps round.
+RIPMAP_SIZE = 2 * TEXTURE_SIZE - 1 + TEXTURE_SIZE.bit_length()
+MAX_MESH_TRIANGLES = 4096
+
+# A model has a mesh for each level of detail. The finest is level 0.
+LEVELS = 3
+LEVEL_RADII = (9.0, 3.0)  # pixels; a model whose largest half side looks smaller than one of these takes the next level
+
+OUTFITS = 3
+GAIT_POSES = 4
+
+
+class ActorModel(IntEnum):
+    """The first models of the library."""
+
+    COUPE = 0
+    SEDAN = 1
+    HATCHBACK = 2
+    SUV = 3
+    PICKUP = 4
+    VAN = 5
+    TRUCK = 6
+    BUS = 7
+    BICYCLE = 8
+    MOTORCYCLE = 9
+    CONE = 10
+    BARRIER = 11
+    LIGHT = 12
+    BLOCK = 13
+    ROBOT = 14
+    PEDESTRIAN = 15  # and those after it: each of `GAIT_POSES` for each of `OUTFITS`
+
+
+class StrokeStyle(IntEnum):
+    WHITE = 0
+    YELLOW = 1
+    ZEBRA = 2
+
+
+MODEL = np.dtype(
+    [
+        ("centre", np.float32, 3),  # of its box, m
+        ("half_size", np.float32, 3),
+        ("first", np.float32),  # the row of its first triangle
+        ("starts", np.float32, LEVELS),  # of each level's triangles, counted from `first`
+        ("counts", np.float32, LEVELS),
+        ("is_own", np.float32),  # whether its triangles are the stage's, and not the library's
+        ("is_flat", np.float32),  # whether it is ground, which hides nothing and casts no shadow
+        ("unused", np.float32),
+    ]
+)
+
+# A model that is scaled, turned about z, and moved.
+INSTANCE = np.dtype(
+    [
+        ("position", np.float32, 3),  # m
+        ("cos", np.float32),  # of its heading
+        ("sin", np.float32),
+        ("scale", np.float32, 3),
+        ("model", np.float32),
+        ("paint", np.float32, 3),  # sRGB from 0 to 1
+        ("actor", np.float32),  # an actor's id, or 0 for scenery
+        ("signal", np.float32),  # an actor's `LightState`
+        ("kind", np.float32),  # an actor's `SemanticClass`
+        ("unused", np.float32),
+    ]
+)
+
+# A ball around each run of this many of a stage's instances lets a view pass over them all at once.
+GROUP_SIZE = 64
+GROUP = np.dtype([("centre", np.float32, 3), ("radius", np.float32)])
+
+# A straight piece of a painted line.
+STROKE = np.dtype(
+    [
+        ("start", np.float32, 2),  # m
+        ("direction", np.float32, 2),  # unit
+        ("length", np.float32),
+        ("half_width", np.float32),
+        ("along", np.float32),  # m from the start of the whole line, where its dashes are counted from
+        ("period", np.float32),  # m from one dash to the next, or 0 if it is solid
+        ("dash", np.float32),  # m of paint in each period
+        ("style", np.float32),  # a `StrokeStyle`
+    ]
+)
+STROKE_MARGIN = 0.6  # m; a stroke is listed in the cells this near it, which is as far as it can be filtered
+
+# Where a table of cells (rows, columns) lies on the ground.
+GRID = np.dtype(
+    [
+        ("x", np.float32),  # of its lowest corner, m
+        ("y", np.float32),
+        ("density", np.float32),  # cells per metre
+        ("rows", np.int32),
+        ("columns", np.int32),
+    ],
+    align=True,
+)
+
+# Colours are sRGB from 0 to 1. `scenery.lighting.Lighting` explains the fields.
+LIGHT = np.dtype(
+    [
+        *((name, np.float32, 3) for name in ("sun_direction", "sun", "ambient", "zenith", "horizon", "cloud")),
+        *((name, np.float32) for name in ("cloud_cover", "cloud_shift", "haze")),
+        *((name, np.bool_) for name in ("night", "wet", "snow")),
+        ("shear", np.float32, 2),  # m along x and y for each metre that a sunbeam rises
+    ],
+    align=True,
+)
+
+# The arrays of a stage. Stages share those that they have in common.
+BUFFERS = (
+    "textures",  # int32: the atlas
+    "library_triangles",  # float32: a mesh
+    "own_triangles",
+    "models",  # MODEL: the library's, and then the stage's own
+    "instances",  # INSTANCE
+    "groups",  # GROUP
+    "stroke_starts",  # int32: for each cell of `stroke_grid` and one more, its first row of `strokes`
+    "strokes",  # STROKE: those near each cell in turn
+    "shadow_cells",  # int32: for each cell of `shadow_grid`, how high the shade reaches at its four corners
+    "lamp_glow",  # float32: for each point of `lamp_grid`, the street lamps' light
+)
+
+STAGE = np.dtype(
+    [
+        ("id", np.int64),
+        *((name, np.int64) for name in BUFFERS),  # their addresses, on the device that draws
+        ("instance_count", np.int32),
+        ("paint_seed", np.int32),  # decides actors' models and colours
+        ("light", LIGHT),
+        ("stroke_grid", GRID),
+        ("shadow_grid", GRID),
+        ("lamp_grid", GRID),
+    ],
+    align=True,
+)
+
+# The low bits of a stage's id are its row in the table of live stages.
+MAX_STAGES = 2**16
