@@ -38,7 +38,10 @@ def _nested_tags(value: object) -> JsonObject:
     if not isinstance(value, str):
         return {}
     if value.startswith("{"):
-        return json.loads(value)
+        try:
+            return json.loads(value)
+        except json.JSONDecodeError:
+            raise ValueError(f"a feature's tags are not valid JSON: {value[:80]}") from None
     return {key: re.sub(r"\\(.)", r"\1", text) for key, text in _HSTORE_PAIR.findall(value)}
 
 
