@@ -57,6 +57,7 @@ class Batch:
 
     Attributes:
         ended: (N,) whether each env's episode is over.
+        restarts_ended: with next-step auto-reset, set this to False, and an ended env sits out all steps until a reset.
     """
 
     def __init__(
@@ -71,6 +72,7 @@ class Batch:
             raise options.unknown(error.name, error.valid_names) from None
         self.episodes = Episodes(options, self.simulator, count, keeps_frames)
         self.ended = np.zeros(count, bool)
+        self.restarts_ended = True
         self._all = range(count)
         self._autoreset = autoreset
         self._has_pixels = options.has_pixels
@@ -100,7 +102,7 @@ class Batch:
         failures = self.simulator.step(actions, moving)
         if self.episodes.keeps_frames:
             self.episodes.note_frames([env for env in moving.nonzero()[0].tolist() if env not in failures])
-        if restarting.any():
+        if self.restarts_ended and restarting.any():
             self.episodes.start(restarting.nonzero()[0].tolist())
         outcomes = self.simulator.outcomes()
         self.ended = outcomes.terminated | outcomes.truncated
