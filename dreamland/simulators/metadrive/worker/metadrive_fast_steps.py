@@ -36,6 +36,7 @@ def apply() -> None:
     _speed_up_lookups()
     _speed_up_vehicles()
     _speed_up_lanes()
+    _speed_up_poses()
 
 
 def _find_neighbours_by_distance() -> None:
@@ -137,6 +138,22 @@ def _speed_up_vehicles() -> None:
 
     BaseVehicle._apply_throttle_brake = apply_throttle_brake
     BaseVehicle._create_wheel = create_unseen_wheels
+
+
+def _speed_up_poses() -> None:
+    """The same numbers, without the layers of calls. Each is read dozens of times a step."""
+
+    def position(self: BaseObject) -> metadrive_math.Vector:
+        x, y, _ = self.origin.getPos()
+        return metadrive_math.Vector((x, y))
+
+    def speed(self: BaseObject) -> float:
+        x, y, _ = self._body.getLinearVelocity()
+        return min(math.sqrt(x**2 + y**2), 100000.0)
+
+    BaseObject.position = property(position)
+    BaseObject.speed = property(speed)
+    BaseObject.speed_km_h = property(lambda self: min(speed(self) * 3.6, 100000.0))
 
 
 def _speed_up_lookups() -> None:

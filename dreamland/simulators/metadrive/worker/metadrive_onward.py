@@ -89,6 +89,11 @@ class OpenEnd:
                 self.lines.append(_Line(lefts[index] + offset, lane.line_types[side], yellow))
         self.half_width = max(line.left for line in self.lines)
 
+    def mouth(self) -> np.ndarray:
+        """A line (2, 2) straight ahead, which other roads keep clear of so that this one has room to turn."""
+        outward = np.array([math.cos(self.heading), math.sin(self.heading)])
+        return np.array([self.centre, self.centre + 4 * self.half_width * outward])
+
     def course(self, length: float, bend: _Bend, side: int) -> _Course:
         """Straight on, round a bend to the left (`side` 1) or right (-1), and straight on up to `length` metres."""
         turned = np.linspace(0, bend.turn, math.ceil(bend.turn / _CHORD) + 1)
@@ -124,8 +129,10 @@ def lay_onward_roads(network: NodeRoadNetwork, route: np.ndarray) -> list[Onward
     taken = [metadrive_reports.centre_line(lanes[-1]) for lanes in roads]  # the outermost lanes are enough
     route_line = LineString(route)
     onward = []
-    for end in sorted(_open_ends(network), key=lambda end: np.hypot(*(end.centre - route[-1]))):
-        course = _best_course(end, MultiLineString(taken), route_line)
+    waiting = sorted(_open_ends(network), key=lambda end: np.hypot(*(end.centre - route[-1])))  # the goal's first
+    while waiting:
+        end = waiting.pop(0)
+        course = _best_course(end, MultiLineString(taken + [other.mouth() for other in waiting]), route_line)
         if course is not None:
             onward.append(OnwardRoad(end, course))
             taken += [course.beside(side * (end.half_width - 1.75)) for side in (-1, 1)]

@@ -18,6 +18,8 @@ _PULLING = 2.0  # m/s²
 _BRAKING = 4.0  # m/s²
 _QUEUE_GAP = 8.0  # m between centres
 _JOINING = 12.0  # m in which a car settles into its onward lane
+_ROLLING = 4.0  # m that a car which has run off the side goes on
+_LOST = 8.0  # m from the middle of its lane at which a car will not find its way back
 _BODY_MARGIN = 10.0  # m beyond the lidar's range within which a car that has left has a body
 
 
@@ -73,8 +75,7 @@ class Leaver:
                 self.queue: object = (number, nearest_exit)
                 return np.vstack([here, lane[np.hypot(*(lane - lane[0]).T) > ahead + _JOINING]])
         self.queue = self.name
-        rolling = max(self.speed**2 / (2 * _BRAKING), 3.0)
-        return np.array([here, here + rolling * np.array([math.cos(self.heading_theta), math.sin(self.heading_theta)])])
+        return np.array([here, here + _ROLLING * np.array([math.cos(self.heading_theta), math.sin(self.heading_theta)])])
 
 
 class Traffic(PGTrafficManager):
@@ -86,6 +87,7 @@ class Traffic(PGTrafficManager):
 
     def before_reset(self) -> None:
         super().before_reset()
+        self._traffic_vehicles: list[BaseVehicle] = []
         self._leavers: list[Leaver] = []
         self._has_decided = False
 
@@ -100,11 +102,14 @@ class Traffic(PGTrafficManager):
         self._has_decided = True
         for vehicle in self._traffic_vehicles:
             vehicle.after_step()
-        leaving = [vehicle for vehicle in self._traffic_vehicles if not vehicle.on_lane]
-        for vehicle in leaving:
-            self.take_over(vehicle)
+        leaving = [vehicle for vehicle in self._traffic_vehicles if self._has_left(vehicle)]
         if leaving:
-            super().after_step()  # deletes them, and in some modes puts others on the map
+            for vehicle in leaving:
+                self.take_over(vehicle)
+            staying = [vehicle for vehicle in self._traffic_vehicles if vehicle not in leaving]
+            self._traffic_vehicles = leaving
+            super().after_step()  # deletes them, and in some modes lists new cars in their place
+            self._traffic_vehicles = staying + self._traffic_vehicles
         super().before_step()
 
     def take_over(self, vehicle: BaseVehicle) -> None:
@@ -134,6 +139,16 @@ class Traffic(PGTrafficManager):
             if leaver.remaining < _QUEUE_GAP and leaver.body is None and self._distance(leaver) > OUT_OF_SIGHT:
                 self._leavers.remove(leaver)
         return {}
+
+    def _has_left(self, vehicle: BaseVehicle) -> bool:
+        """One that has only strayed over the road's edge, as happens in roundabouts, is left to steer back."""
+        if vehicle.on_lane:
+            return False
+        lane = vehicle.lane
+        _, end_node, _ = lane.index
+        along, _ = lane.local_coordinates(vehicle.position)
+        is_past_an_end = along > lane.length and not self.current_map.road_network.graph.get(end_node)
+        return is_past_an_end or lane.distance(vehicle.position) > _LOST
 
     def _distance(self, leaver: Leaver) -> float:
         return math.dist(leaver.position, self._ego.position)
