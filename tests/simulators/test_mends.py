@@ -141,6 +141,7 @@ def test_map_config_goes_with_map(make, settings):
     [
         ({"map": "S", "map_config": {"config": "C"}}, "both name the blocks"),
         ({"map_config": {"lane_num": 0}}, "lane_num must be from 1 to 5"),
+        ({"map": "SB"}, "B must follow y"),
         ({"map": "P"}, "Lane number of previous block must be 1"),
     ],
 )

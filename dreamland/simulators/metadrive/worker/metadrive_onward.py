@@ -149,8 +149,8 @@ def _open_ends(network: NodeRoadNetwork) -> list[OpenEnd]:
     starts = {start for start, _ in roads}
     ends = {end for _, end in roads}
     # By the node's name, without the minus that marks the opposite direction.
-    leaving = defaultdict(list)
-    entering = defaultdict(list)
+    leaving: dict[str, list[AbstractLane]] = defaultdict(list)
+    entering: dict[str, list[AbstractLane]] = defaultdict(list)
     for (start, end), lanes in roads.items():
         if end not in starts:
             leaving[end.lstrip("-")] += lanes

@@ -16,6 +16,7 @@ _RANGES = {"lane_num": (1, 5), "lane_width": (2.5, 10.0), "exit_length": (20, 10
 def with_one_map_config(settings: dict) -> dict:
     """Fold `map` into `map_config`. MetaDrive refuses the two together, and ignores `map` beside the other."""
     if not settings.get("map_config"):
+        _kind_of_blocks(settings.get("map", 3))
         return settings
     map_config = dict(settings["map_config"])
     for name, (low, high) in _RANGES.items():
@@ -50,6 +51,8 @@ def refusing(what: str) -> Iterator[None]:
 
 def _kind_of_blocks(blocks: object) -> str:
     if isinstance(blocks, str) and blocks and set(blocks) <= set(_BLOCKS):
+        if blocks.count("B") != blocks.count("yB"):
+            raise Refusal("The map block B must follow y. After any other, a solid line bars the way into its lane.")
         return "block_sequence"
     if type(blocks) is int and 1 <= blocks <= _MAX_BLOCKS:
         return "block_num"

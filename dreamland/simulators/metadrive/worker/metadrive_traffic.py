@@ -75,7 +75,9 @@ class Leaver:
                 self.queue: object = (number, nearest_exit)
                 return np.vstack([here, lane[np.hypot(*(lane - lane[0]).T) > ahead + _JOINING]])
         self.queue = self.name
-        return np.array([here, here + _ROLLING * np.array([math.cos(self.heading_theta), math.sin(self.heading_theta)])])
+        return np.array(
+            [here, here + _ROLLING * np.array([math.cos(self.heading_theta), math.sin(self.heading_theta)])]
+        )
 
 
 class Traffic(PGTrafficManager):
