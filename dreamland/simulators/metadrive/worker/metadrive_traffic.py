@@ -19,6 +19,7 @@ _BRAKING = 4.0  # m/s²
 _QUEUE_GAP = 8.0  # m between centres
 _JOINING = 12.0  # m in which a car settles into its onward lane
 _ROLLING = 4.0  # m that a car which has run off the side goes on
+_OVER_THE_KERB = 1.0  # m past its lane's edge at which a car has run off the road
 _LOST = 8.0  # m from the middle of its lane at which a car will not find its way back
 _BODY_MARGIN = 10.0  # m beyond the lidar's range within which a car that has left has a body
 
@@ -148,9 +149,9 @@ class Traffic(PGTrafficManager):
             return False
         lane = vehicle.lane
         _, end_node, _ = lane.index
-        along, _ = lane.local_coordinates(vehicle.position)
+        along, aside = lane.local_coordinates(vehicle.position)
         is_past_an_end = along > lane.length and not self.current_map.road_network.graph.get(end_node)
-        return is_past_an_end or lane.distance(vehicle.position) > _LOST
+        return is_past_an_end or abs(aside) > lane.width / 2 + _OVER_THE_KERB or lane.distance(vehicle.position) > _LOST
 
     def _distance(self, leaver: Leaver) -> float:
         return math.dist(leaver.position, self._ego.position)
