@@ -1,5 +1,6 @@
 """A scene's own geometry: terrain, road, sidewalks, signs, masts and painted lines."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -23,21 +24,30 @@ _TOLERANCE = 0.02  # by which an outline or a line may move when it is simplifie
 _TERRAIN_MARGIN = 3000.0  # beyond the route
 
 _ROAD = Surface(SemanticClass.ROAD, (0.47, 0.475, 0.49), Texture.ASPHALT, tile=7.0, role=Role.GROUND)
+_CROSSWALK = _ROAD.but(kind=SemanticClass.CROSSWALK)
 _SIDEWALK = Surface(SemanticClass.SIDEWALK, (0.62, 0.6, 0.58), Texture.PAVING, tile=4.5, role=Role.GROUND)
 _KERB = Surface(SemanticClass.SIDEWALK, (0.58, 0.57, 0.55), Texture.CONCRETE, tile=2.0)
 _FENCE = _KERB.but(kind=SemanticClass.FENCE)
 
 
+@functools.lru_cache(16)  # episodes often return to a map
+def _paving(road: Geometry, crosswalks: Geometry, sidewalks: Geometry, fences: Geometry) -> np.ndarray:
+    layers = [  # area, height, top and side
+        (road.simplify(_TOLERANCE), 0.0, _ROAD, None),
+        (crosswalks, 0.003, _CROSSWALK, None),
+        (sidewalks.simplify(_TOLERANCE), KERB_HEIGHT, _SIDEWALK, _KERB),
+        (fences, 1.0, _FENCE, _FENCE),
+    ]
+    slabs = [meshes.slab(area, height, top, side) for area, height, top, side in layers if not area.is_empty]
+    return meshes.join(np.empty((0, meshes.COLUMNS), np.float32), *slabs)
+
+
 def ground_meshes(scene: Scene, terrain: Surface) -> list[np.ndarray]:
     """The terrain, and all that lies on it. Flat surfaces are millimetres apart, in the order in which they cover."""
-    land = shapely.box(*(scene.route.min(axis=0) - _TERRAIN_MARGIN), *(scene.route.max(axis=0) + _TERRAIN_MARGIN))
-    paving = meshes.join(
-        meshes.slab(scene.road.simplify(_TOLERANCE), 0.0, _ROAD),
-        meshes.slab(scene.crosswalks, 0.003, _ROAD.but(kind=SemanticClass.CROSSWALK)),
-        meshes.slab(scene.sidewalks.simplify(_TOLERANCE), KERB_HEIGHT, _SIDEWALK, side=_KERB),
-        meshes.slab(scene.fences, 1.0, _FENCE, side=_FENCE),
-    )
-    return [meshes.slab(land, -0.01, terrain), paving]
+    west, south = scene.route.min(axis=0) - _TERRAIN_MARGIN
+    east, north = scene.route.max(axis=0) + _TERRAIN_MARGIN
+    corners = [(x, y, -0.01) for x, y in ((west, south), (east, south), (east, north), (west, north))]
+    return [meshes.faces(corners, terrain), _paving(scene.road, scene.crosswalks, scene.sidewalks, scene.fences)]
 
 
 def fixtures(scene: Scene) -> np.ndarray:
