@@ -29,6 +29,8 @@ class DriveOptions(Options):
     python: PathLike | None = None
 
     settings_of = "MetaDrive"
+    channel_names = (*Options.channel_names, "command")
+    shows_route = True
     reset_options = (*Options.reset_options, "traffic_density", "hazard")
 
     def __post_init__(self) -> None:
@@ -65,6 +67,7 @@ class DriveOptions(Options):
             settings | self.settings,
             files=self.pool.files,
             lidar="lidar" in self.channels,
+            command="command" in self.channels,
             route_in_state=self.state == "full",
             python=self.python,
             poll=count < cpu_count(),
@@ -86,10 +89,12 @@ class DriveEnv(DriveMember, SingleEnv):
         Steering (positive is left) and throttle (negative brakes), each from -1 to 1, held for 0.1 s.
     Observation:
         A dict. `image` is uint8 RGB, and `state` is MetaDrive's vector of the ego's motion and route. `channels` adds
-        `depth` (m along the optical axis), `semantic`, `instance`, `top_down` and `lidar`.
+        `depth` (m along the optical axis), `semantic`, `instance`, `top_down`, which shows the route, `lidar`, and
+        `command`, which is the turn to take at the next junction and the distance to it.
     Reward:
         MetaDrive's: mainly the metres gained along the route, with a bonus on arrival and a penalty for a crash or for
-        leaving the road. `info` has each term under `reward_*`, and MetaDrive's safety `cost`.
+        leaving the road. `info` has each term under `reward_*`, MetaDrive's safety `cost`, and Bench2Drive's
+        `driving_score`.
     Start:
         A seed starts a stream of scenarios and looks, and each later reset takes the next. `options={"scenario": n}`
         picks the scenario, and `prompt`, `traffic_density` and `hazard` can be given there for this episode. Setting

@@ -27,6 +27,7 @@ class Report(NamedTuple):
     terminated: bool
     truncated: bool
     info: dict[str, InfoValue]
+    command: np.ndarray | None = None
 
 
 class Engine(Protocol):
@@ -149,6 +150,7 @@ class EngineBatch:
     def outcomes(self) -> Outcomes:
         reports = [slot.engine.report for slot in self.slots]
         has_lidar = reports[0].lidar is not None
+        has_command = reports[0].command is not None
         return Outcomes(
             state=np.array([report.state for report in reports], np.float32),
             lidar=np.array([report.lidar for report in reports], np.float32) if has_lidar else None,
@@ -156,6 +158,7 @@ class EngineBatch:
             terminated=np.array([report.terminated for report in reports]),
             truncated=np.array([report.truncated for report in reports]),
             info=np.array([self._info_row(report.info) for report in reports], self._info_dtype),
+            command=np.array([report.command for report in reports], np.float32) if has_command else None,
         )
 
     def _info_row(self, info: Mapping[str, InfoValue]) -> tuple:

@@ -8,7 +8,8 @@ import numpy as np
 from dreamland.core.errors import SimulatorError
 from dreamland.core.outputs import PathLike
 from dreamland.simulators.adapter import Report
-from dreamland.simulators.metadrive.scenes import procedural_scene
+from dreamland.simulators.metadrive.progress import Progress
+from dreamland.simulators.metadrive.scenes import procedural_junctions, procedural_scene
 from dreamland.simulators.metadrive.settings import check_ranges
 from dreamland.simulators.metadrive.situation import Course, DriveSituation
 from dreamland.simulators.protocol import COMMON_INFO, EpisodeRequest
@@ -28,6 +29,7 @@ and pass python="metadrive-env/bin/python", or set {PYTHON_VARIABLE} to that."""
 STOCK_WORKER = METADRIVE.script.with_name("stock_metadrive_worker.py")
 
 _INFO = COMMON_INFO | {
+    "driving_score": float,  # from 0 to 100
     "out_of_road": bool,
     "max_step": bool,
     "crash_vehicle": bool,
@@ -51,6 +53,7 @@ RECORDED_INFO = _INFO | {
     "lateral_dist": float,  # m from the logged path
     "track_length": float,  # m
     "replay_done": bool,
+    "red_light": bool,  # one was run in this step
     "reward_lateral": float,
     "reward_heading": float,
     "reward_steering": float,
@@ -65,6 +68,7 @@ class MetaDriveEngine(WorkerClient):
         settings: MetaDrive's, and `hazard`.
         files: the recorded drives, by their scenario numbers.
         lidar: whether reports have it.
+        command: likewise.
         route_in_state: whether the state has more than the ego's motion.
         python: the interpreter that has MetaDrive.
         poll: whether the worker has a core to itself.
@@ -76,6 +80,7 @@ class MetaDriveEngine(WorkerClient):
         *,
         files: Sequence[Path] | None = None,
         lidar: bool = False,
+        command: bool = False,
         route_in_state: bool = True,
         python: PathLike | None = None,
         poll: bool = False,
@@ -85,6 +90,7 @@ class MetaDriveEngine(WorkerClient):
         super().__init__(METADRIVE, python, poll, opening)
         self.spec = self._make_spec(PROCEDURAL_INFO if files is None else RECORDED_INFO, expert="driving")
         self._files = files
+        self._has_command = command
         self._recording: Recording | None = None
         self._steps = 0
 
@@ -102,12 +108,16 @@ class MetaDriveEngine(WorkerClient):
     def _reset_procedural(self, request: EpisodeRequest) -> None:
         road_map, message = self.worker.call("reset_procedural", request.scenario, request.seed, dict(request.options))
         self._course = Course(procedural_scene(road_map), self.spec.dt, road_map=road_map, actions=self.spec.actions)
+        junctions = procedural_junctions(road_map) if self._has_command else None
+        self._progress = Progress(self._course, junctions)
         self.report = self._read(message)
 
     def _reset_recorded(self, recording: Recording, seed: int) -> None:
         self.worker.send("reset_recorded", recording.data, recording.tracks, seed)
         # The scene is built while the worker builds its own map.
         self._course = Course(recording.scene(), self.spec.dt, schedule=recording.schedule, actions=self.spec.actions)
+        junctions = recording.junctions() if self._has_command else None
+        self._progress = Progress(self._course, junctions, recording.stop_lines)
         try:
             self.report = self._read(self.worker.receive())
         except SimulatorError as error:
@@ -121,7 +131,7 @@ class MetaDriveEngine(WorkerClient):
         self.report = self._read(message)
 
     def _read(self, message: tuple) -> Report:
-        report = read_report(message)
+        report = self._progress.completed(read_report(message), self._steps)
         if self._recording is None:
             return report
         return report._replace(actors=np.concatenate([report.actors, self._recording.lights(self._steps)]))

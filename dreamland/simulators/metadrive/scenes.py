@@ -4,7 +4,9 @@ import numpy as np
 import shapely
 from shapely import Geometry
 
+from dreamland.simulators.commands import RouteJunction
 from dreamland.world import geometry
+from dreamland.world.lanes import Turn
 from dreamland.world.scene import Marking, Scene
 
 _SMALLEST_ISLAND = 12.0  # m²; smaller holes in the road are cracks between lanes
@@ -21,6 +23,16 @@ def procedural_scene(report: dict) -> Scene:
         fences=_area(report["fences"]),
         markings=tuple(markings.values()),
     )
+
+
+def procedural_junctions(report: dict) -> list[RouteJunction]:
+    """The report's `junctions`, placed along its `route`, which never crosses itself."""
+    route = shapely.LineString(report["route"])
+    junctions = []
+    for junction in report["junctions"]:
+        start, end = route.project(shapely.points([junction["start"], junction["end"]])).tolist()
+        junctions.append(RouteJunction(start, end, Turn[junction["turn"]]))
+    return junctions
 
 
 def _area(outlines: list[np.ndarray]) -> Geometry:

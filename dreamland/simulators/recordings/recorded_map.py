@@ -8,6 +8,8 @@ import shapely
 from scipy.spatial import KDTree
 from shapely import Geometry
 
+from dreamland.simulators.commands import RouteJunction
+from dreamland.simulators.recordings.junctions import find_junctions
 from dreamland.world import geometry
 from dreamland.world.scene import Marking, Scene
 
@@ -72,6 +74,14 @@ class RecordedMap:
         while len(others) and np.hypot(*(others[:, :2] - position).T).min() < 0.75:
             position = position + nudge
         return np.array([*position, heading + np.pi])
+
+    def lane(self, name: str) -> np.ndarray:
+        """The middle (N, 2) of a lane that has a `signal_head`."""
+        return self._lines[name].points
+
+    def junctions(self) -> list[RouteJunction]:
+        """Those on the route."""
+        return find_junctions(self._route, self._lane_points.positions, geometry.headings(self._lane_points.forward))
 
     def scene(self, occupied: Geometry, heads: np.ndarray) -> Scene:
         """The map, given the ground that actors cross, and the x, y and heading (N, 3) of each traffic light."""

@@ -7,7 +7,9 @@ from pathlib import Path
 import numpy as np
 import shapely
 
+from dreamland.simulators.commands import RouteJunction
 from dreamland.simulators.recordings import recorded_map
+from dreamland.simulators.recordings.junctions import find_stop_lines
 from dreamland.simulators.recordings.scenario_files import read_pickle
 from dreamland.simulators.recordings.tracks import ego_is_parked, read_tracks
 from dreamland.world import geometry
@@ -44,6 +46,7 @@ class Recording:
         tracks: everyone else, for the worker to replay. `actors` is (steps, tracks, 11), `valid` is (steps, tracks),
             and `parked` says whether the ego goes nowhere.
         schedule: (steps,), how many metres along the route the recorded driver was.
+        stop_lines: where traffic lights hold the route.
     """
 
     def __init__(self, path: Path) -> None:
@@ -85,17 +88,24 @@ class Recording:
         occupied = geometry.merge(shapely.buffer(shapely.simplify(trails, 0.3), 2.8, quad_segs=2))
         return self._map.scene(occupied, self._heads)
 
+    def junctions(self) -> list[RouteJunction]:
+        """Those on the route."""
+        return self._map.junctions()
+
     def _read_lights(self, lights: dict) -> None:
         steps = slice(self._tracks.first_step, self._tracks.first_step + len(self._tracks.valid))
         self._heads = np.empty((0, 3))  # x, y and heading
         states = []
+        lanes = []
         for lane, light in lights.items():
             shown = [_light_state(name) for name in light["state"]["object_state"][steps]]
             head = self._map.signal_head(str(lane), self._heads)
             if head is not None and any(shown):
                 self._heads = np.vstack([self._heads, head])
                 states.append(shown)
+                lanes.append(self._map.lane(str(lane)))
         self._light_states = np.array(states, float).reshape(len(states), len(self._tracks.valid)).T
+        self.stop_lines = find_stop_lines(self._route, self.schedule, lanes, self._light_states)
 
         self._lights = np.zeros(len(states), ACTOR)
         self._lights["id"] = self._tracks.next_id + np.arange(len(states))

@@ -16,6 +16,7 @@ from metadrive.obs.state_obs import LidarStateObservation
 from metadrive.scenario import ScenarioDescription
 from metadrive.utils import get_np_random
 from metadrive_hazards import HazardManager
+from metadrive_junctions import junctions_of_route
 from metadrive_referee import ProceduralReferee, RecordedReferee, Referee, Verdict
 from metadrive_replay import STEPS_AFTER_LOG
 
@@ -83,6 +84,7 @@ class Worker:
         with metadrive_settings.refusing(f"MetaDrive cannot build map {scenario} with these settings"):
             frame = self._reset(scenario, seed, ProceduralReferee(env))
         report = metadrive_reports.procedural_map(env)
+        report["junctions"] = junctions_of_route(env.agent)
         for road in engine.traffic_manager.onward_roads:
             road.add_to(report)
         return report, frame
