@@ -89,7 +89,7 @@ def _has_room(network: Lanes, world: World, occupancy: Occupancy, lane: int, row
 
 @shared
 def _is_in_the_way(
-    network: Lanes, world: World, conflict: np.record, occupant: np.record, row: int, distance: float
+    network: Lanes, world: World, conflict: np.record, occupant: np.record, row: int, distance: float, exit_lane: int
 ) -> bool:
     """Whether one occupant of a conflicting path keeps back a vehicle that is `distance` from its own path."""
     if occupant.vehicle in (row, A_PERSON) or occupant.front - occupant.length > conflict.other_end:
@@ -102,7 +102,9 @@ def _is_in_the_way(
     other = world.vehicles[occupant.vehicle]
     # Others let a vehicle in only half of the time, in case something else holds it up for good.
     is_owed_a_turn = other.ready_for > vehicle.ready_for and other.ready_for % (2 * _PATIENCE) > _PATIENCE
-    if is_owed_a_turn:
+    # Room in a full lane goes to whoever has waited longest for it.
+    is_first_for_room = other.wants_room_in == exit_lane and other.standing_for > vehicle.standing_for
+    if is_owed_a_turn or is_first_for_room:
         return True
     if not conflict.gives_way or vehicle.ready_for > _PATIENCE:
         return False
@@ -115,13 +117,15 @@ def _is_in_the_way(
 
 
 @shared
-def _is_clear(network: Lanes, world: World, occupancy: Occupancy, lane: np.record, row: int, distance: float) -> bool:
+def _is_clear(
+    network: Lanes, world: World, occupancy: Occupancy, lane: np.record, row: int, distance: float, exit_lane: int
+) -> bool:
     for index in range(lane.first_conflict, lane.end_conflict):
         conflict = network.conflicts[index]
         number = NONE if conflict.same_entry else occupancy.firsts[conflict.other]
         while number != NONE:
             occupant = occupancy.occupants[number]
-            if _is_in_the_way(network, world, conflict, occupant, row, distance):
+            if _is_in_the_way(network, world, conflict, occupant, row, distance, exit_lane):
                 return False
             number = occupant.next
     return True
@@ -154,7 +158,13 @@ def _is_ready(network: Lanes, world: World, occupancy: Occupancy, row: int, dist
         return False
     exit_lane = vehicle.path[last]
     is_a_stub = network.lanes[exit_lane].length < vehicle.length + _QUEUE_GAP
-    return is_a_stub or _has_room(network, world, occupancy, exit_lane, row)
+    may_queue_in_it = (
+        entry.first_conflict == entry.end_conflict and entry.signal == NONE and last == vehicle.claimed + 2
+    )
+    if is_a_stub or may_queue_in_it or _has_room(network, world, occupancy, exit_lane, row):
+        return True
+    vehicle.wants_room_in = exit_lane
+    return False
 
 
 @shared
@@ -180,6 +190,7 @@ def distance_to_line(network: Lanes, vehicle: np.record) -> float:
 def ask_for_claim(network: Lanes, world: World, occupancy: Occupancy, row: int) -> None:
     """Claim the next junction, if it is near and may be entered."""
     vehicle = world.vehicles[row]
+    vehicle.wants_room_in = NONE
     distance = distance_to_line(network, vehicle)
     if distance > vehicle.speed**2 / (2 * LINE_BRAKING) + 0.6 * vehicle.speed + STOP_REACH:
         vehicle.ready_for = 0.0
@@ -195,7 +206,7 @@ def ask_for_claim(network: Lanes, world: World, occupancy: Occupancy, row: int) 
     to_path = distance
     for leg in range(vehicle.claimed + 1, last):
         lane = network.lanes[vehicle.path[leg]]
-        if not _is_clear(network, world, occupancy, lane, row, to_path):
+        if not _is_clear(network, world, occupancy, lane, row, to_path, vehicle.path[last]):
             if vehicle.speed < 1.0:
                 vehicle.ready_for += DT
             return

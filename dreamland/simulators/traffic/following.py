@@ -81,10 +81,11 @@ def choose_acceleration(network: Lanes, occupancy: Occupancy, vehicle: np.record
         braking = max(braking, _braking_on_path(network, occupancy, vehicle, row, leg, front))
         front -= lane.length
     if vehicle.change_length > 0 and vehicle.change_done < 0.8 * vehicle.change_length:
-        leader, _ = neighbours(occupancy, vehicle.old_lane, vehicle.along, row)
+        old_front = vehicle.along + vehicle.old_offset
+        leader, _ = neighbours(occupancy, vehicle.old_lane, old_front, row)
         if leader != NONE:
             occupant = occupancy.occupants[leader]
-            gap = occupant.front - occupant.length - vehicle.along
+            gap = occupant.front - occupant.length - old_front
             braking = max(braking, braking_for_leader(vehicle, gap + 0.5 * vehicle.speed, occupant.speed))
 
     if vehicle.speed > target:

@@ -88,7 +88,7 @@ def occupy_path(network: Lanes, occupancy: Occupancy, vehicle: np.record, row: i
     if leg < PATH_LANES and path[leg] != NONE and front > -_NOTICE:
         occupy(occupancy, path[leg], row, front, vehicle.length, vehicle.speed, False, is_solid)
     if vehicle.change_length > 0:
-        front = vehicle.along * network.lanes[vehicle.old_lane].length / network.lanes[path[CURRENT]].length
+        front = vehicle.along + vehicle.old_offset
         occupy(occupancy, vehicle.old_lane, row, front, vehicle.length, vehicle.speed, True, True)
 
 

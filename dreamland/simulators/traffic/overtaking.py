@@ -5,7 +5,7 @@ import numpy as np
 from dreamland.core.compiling import shared
 from dreamland.simulators.traffic.following import braking_for_leader
 from dreamland.simulators.traffic.occupancy import A_PERSON, Occupancy, neighbours, occupy
-from dreamland.simulators.traffic.paths import plan_path, point_in_lane
+from dreamland.simulators.traffic.paths import along_beside, plan_path, point_in_lane
 from dreamland.simulators.traffic.state import CURRENT, World
 from dreamland.world.lanes import LARGE_LENGTH, NONE, Lanes
 
@@ -37,7 +37,7 @@ def _gain(network: Lanes, world: World, occupancy: Occupancy, row: int, target: 
     lane = network.lanes[target]
     if (own.leads_on and not lane.leads_on) or (vehicle.length > LARGE_LENGTH and not lane.takes_large):
         return -np.inf
-    front = vehicle.along * lane.length / own.length
+    front = along_beside(network, vehicle.path[CURRENT], vehicle.along, target)
     leader, follower = neighbours(occupancy, target, front, row)
     braking = _braking_behind(occupancy, vehicle, front, leader)
     imposed = 0.0
@@ -60,9 +60,10 @@ def begin_change(network: Lanes, world: World, occupancy: Occupancy, row: int, t
     vehicle = world.vehicles[row]
     old = vehicle.path[CURRENT]
     old_x, old_y, _, _ = point_in_lane(network, old, vehicle.along)
-    vehicle.along *= network.lanes[target].length / network.lanes[old].length
-    x, y, cos, sin = point_in_lane(network, target, vehicle.along)
-    vehicle.along += (old_x - x) * cos + (old_y - y) * sin
+    along = along_beside(network, old, vehicle.along, target)
+    x, y, cos, sin = point_in_lane(network, target, along)
+    vehicle.old_offset = vehicle.along - along
+    vehicle.along = along
     vehicle.change_from = (old_x - x) * sin - (old_y - y) * cos
     vehicle.change_length = length
     vehicle.change_done = 0.0

@@ -11,7 +11,7 @@ from dreamland.world.actors import LightState
 from dreamland.world.lanes import AMBER_SECONDS, LARGE_LENGTH, NONE, Lanes, Turn
 
 _STRAIGHT_ON = 2.5  # times as likely as a turn
-_DEAD_END = 1e-6  # likewise
+LAST_RESORT = 1e-6  # likewise, of a dead end
 _AXLES = (0.15, 0.85)  # as shares of a vehicle's length from its front
 
 
@@ -49,6 +49,15 @@ def point_on_path(network: Lanes, vehicle: np.record, ahead: float) -> tuple[flo
 
 
 @shared
+def along_beside(network: Lanes, number: int, along: float, neighbour: int) -> float:
+    """The place in a neighbouring lane that is level with a place in this one."""
+    x, y, _, _ = point_in_lane(network, number, along)
+    guess = along * network.lanes[neighbour].length / network.lanes[number].length
+    near_x, near_y, cos, sin = point_in_lane(network, neighbour, guess)
+    return guess + (x - near_x) * cos + (y - near_y) * sin
+
+
+@shared
 def _axle(network: Lanes, vehicle: np.record, behind: float) -> tuple[float, float]:
     x, y, cos, sin = point_on_path(network, vehicle, -behind)
     right = vehicle.bias
@@ -71,8 +80,11 @@ def set_pose(network: Lanes, vehicle: np.record) -> None:
 
 
 @shared
-def choose_successor(network: Lanes, clock: np.record, number: int, is_large: bool) -> int:
-    """A lane that this one leads into, or NONE. Main roads and going straight on are likelier."""
+def choose_successor(network: Lanes, clock: np.record, number: int, is_large: bool, dead_end: float) -> int:
+    """A lane that this one leads into, or NONE. Main roads and going straight on are likelier.
+
+    `dead_end` is how likely a lane that leads only to a dead end is, beside others.
+    """
     lane = network.lanes[number]
     if lane.end_successor - lane.first_successor == 1:
         return network.successors[lane.first_successor]
@@ -83,7 +95,7 @@ def choose_successor(network: Lanes, clock: np.record, number: int, is_large: bo
         if successor.takes_large or not is_large:
             weight = successor.popularity * (_STRAIGHT_ON if successor.turn == Turn.STRAIGHT else 1.0)
             if not successor.leads_on:
-                weight *= _DEAD_END
+                weight *= dead_end
             total += weight
             if uniform(clock, 0.0, total) <= weight:
                 chosen = network.successors[row]
@@ -91,12 +103,13 @@ def choose_successor(network: Lanes, clock: np.record, number: int, is_large: bo
 
 
 @shared
-def plan_path(network: Lanes, clock: np.record, vehicle: np.record, first: int) -> None:
+def plan_path(network: Lanes, clock: np.record, vehicle: np.record, first: int, dead_end: float = LAST_RESORT) -> None:
     """Choose the path's lanes from its leg `first` on."""
+    is_large = vehicle.length > LARGE_LENGTH
     path = vehicle.path
     for leg in range(first, PATH_LANES):
         last = path[leg - 1]
-        path[leg] = NONE if last == NONE else choose_successor(network, clock, last, vehicle.length > LARGE_LENGTH)
+        path[leg] = NONE if last == NONE else choose_successor(network, clock, last, is_large, dead_end)
 
 
 @shared

@@ -25,6 +25,7 @@ _AHEAD = 40.0  # m from the agent to that point
 _VEHICLES_UNTIL = 160.0  # m from all agents, beyond which they are moved
 _PEOPLE_UNTIL = 110.0
 _STRANDED = 45.0  # s of standing, after which a vehicle is moved too
+_JAM = 2  # standing vehicles, with which a lane gets no new ones
 _CHECK_EVERY = 20  # steps
 _TRIES = 6  # at each check
 _FIRST_TRIES = 80  # at a reset
@@ -114,6 +115,7 @@ def put_in_lane(vehicle: np.record, lane: int, front: float) -> None:
     vehicle.speed = vehicle.acceleration = 0.0
     vehicle.ready_for = vehicle.standing_for = 0.0
     vehicle.bias = vehicle.change_length = 0.0
+    vehicle.wants_room_in = NONE
     vehicle.has_stopped = False
 
 
@@ -147,6 +149,16 @@ def _choose_model(clock: np.record, lane: np.record) -> int:
     return number
 
 
+@shared
+def _is_jammed(occupancy: Occupancy, lane: int) -> bool:
+    standing = 0
+    number = occupancy.firsts[lane]
+    while number != NONE:
+        standing += occupancy.occupants[number].speed < 1.0
+        number = occupancy.occupants[number].next
+    return standing >= _JAM
+
+
 @hot_kernel
 def _place_vehicle(district: District, world: World, occupancy: Occupancy, row: int, at_reset: bool) -> None:
     """Put a new vehicle in this row, if a place is found for it. The search widens as it goes."""
@@ -167,7 +179,7 @@ def _place_vehicle(district: District, world: World, occupancy: Occupancy, row: 
         model = MODELS[_choose_model(clock, lane)]
         front = station.along + model.length / 2
         room = room_ahead(network, occupancy, station.lane, front, 1.03 * model.length, row)
-        if room < 0:
+        if room < 0 or _is_jammed(occupancy, station.lane):
             continue
         if not at_reset and not is_hidden(
             district, world, station.x, station.y, station.cos, station.sin, model.length
@@ -243,7 +255,9 @@ def keep_up(district: District, world: World, occupancy: Occupancy) -> None:
         if not _is_due(world, row):
             continue
         if vehicle.id > 0:
-            if nearest_agent(world, vehicle.x, vehicle.y) < _VEHICLES_UNTIL and vehicle.standing_for < _STRANDED:
+            is_at_a_dead_end = vehicle.path[CURRENT + 1] == NONE and vehicle.standing_for > 0
+            is_stranded = is_at_a_dead_end or vehicle.standing_for > _STRANDED
+            if nearest_agent(world, vehicle.x, vehicle.y) < _VEHICLES_UNTIL and not is_stranded:
                 continue
             if not is_hidden(district, world, vehicle.x, vehicle.y, vehicle.cos, vehicle.sin, vehicle.length):
                 continue

@@ -10,7 +10,7 @@ from dreamland.simulators.traffic.chance import below, mixed, uniform
 from dreamland.simulators.traffic.district import District
 from dreamland.simulators.traffic.hazards import has_room_for
 from dreamland.simulators.traffic.occupancy import Occupancy
-from dreamland.simulators.traffic.paths import choose_successor, point_in_lane
+from dreamland.simulators.traffic.paths import LAST_RESORT, choose_successor, point_in_lane
 from dreamland.simulators.traffic.population import put_in_lane, random_item, room_ahead
 from dreamland.simulators.traffic.sight import is_hidden
 from dreamland.simulators.traffic.state import CURRENT, PATH_LANES, ROUTE_LANES, World
@@ -47,10 +47,10 @@ def _plan_route(network: Lanes, clock: np.record, agent: np.record, lane: int, s
     covered = network.lanes[lane].length - start
     goal = min(wanted, covered - car.LENGTH)  # always on a road lane, and before its stop line
     while covered < wanted + _PAST_THE_GOAL and agent.legs + 2 <= ROUTE_LANES:
-        path = choose_successor(network, clock, lane, False)
+        path = choose_successor(network, clock, lane, False, LAST_RESORT)
         for _ in range(3):
             if path != NONE and _is_on_route(agent, network.successors[network.lanes[path].first_successor]):
-                path = choose_successor(network, clock, lane, False)
+                path = choose_successor(network, clock, lane, False, LAST_RESORT)
         if path == NONE:
             goal = min(goal, covered - _BEFORE_A_DEAD_END)
             break

@@ -50,11 +50,13 @@ VEHICLE = _table(
     change_from=np.float32,
     change_length=np.float32,  # m of road that the change takes; 0 if there is none
     change_done=np.float32,
+    old_offset=np.float32,  # m from `along` to the same place in the lane that it leaves
     old_lane=np.int32,
     id=np.int32,  # 0 if the row is empty
     kind=np.int32,
     claimed=np.int32,  # it may drive to the end of `path[claimed]`, and nothing will cross its way there
     path=(np.int32, PATH_LANES),
+    wants_room_in=np.int32,  # the lane beyond the junction whose being full is all that holds it up, or NONE
     has_stopped=np.bool_,  # at the stop sign ahead
 )
 

@@ -127,7 +127,10 @@ def judge(district: District, world: World, row: int, horizon: int, outputs: Out
         info.reward_progress = 0.0
     elif info.speeding:  # each metre too many costs one
         info.reward_progress = max(2 * _SPEEDING * agent.speed_limit * car.DT - gained, 0.0)
-    info.reward_infraction = 0.0 - _RED_LIGHT_PENALTY * info.red_light - _STOP_SIGN_PENALTY * info.stop_sign
+    if info.red_light:
+        info.reward_infraction -= _RED_LIGHT_PENALTY
+    if info.stop_sign:
+        info.reward_infraction -= _STOP_SIGN_PENALTY
     has_failed = info.crash or info.out_of_road or info.off_route
     info.arrive_dest = agent.progress > agent.route_length - _ARRIVAL
     info.is_success = info.arrive_dest and not has_failed

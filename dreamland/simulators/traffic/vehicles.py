@@ -13,7 +13,8 @@ from dreamland.simulators.traffic.state import CURRENT, PATH_LANES, World
 from dreamland.world.lanes import NONE, Lanes
 
 _THINK_EVERY = 10  # steps between a driver's thoughts of another lane or another way
-_DETOUR_AFTER = 6.0  # s of standing at a line
+_DETOUR_AFTER = 6.0  # s of waiting for room, after which a driver tries any other way
+_DETOUR_DEAD_END = 0.3
 
 
 @shared
@@ -50,10 +51,8 @@ def move_vehicle(network: Lanes, clock: np.record, vehicle: np.record) -> None:
 def _think(network: Lanes, world: World, occupancy: Occupancy, row: int) -> None:
     vehicle = world.vehicles[row]
     lane = network.lanes[vehicle.path[CURRENT]]
-    if vehicle.standing_for > _DETOUR_AFTER and vehicle.claimed == CURRENT and vehicle.path[CURRENT + 1] != NONE:
-        # It is held up, and not just by a signal or by crossing traffic, so it tries another way.
-        if vehicle.ready_for == 0 or vehicle.standing_for > 5 * _DETOUR_AFTER:
-            plan_path(network, world.clock, vehicle, CURRENT + 1)
+    if vehicle.wants_room_in != NONE and vehicle.standing_for > _DETOUR_AFTER:
+        plan_path(network, world.clock, vehicle, vehicle.claimed + 1, _DETOUR_DEAD_END)
     elif (lane.inner != NONE or lane.outer != NONE) and vehicle.bias == 0:
         target, length = choose_lane(network, world, occupancy, row)
         if target != NONE:
