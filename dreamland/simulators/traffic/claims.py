@@ -104,14 +104,15 @@ def _is_in_the_way(
     is_owed_a_turn = other.ready_for > vehicle.ready_for and other.ready_for % (2 * _PATIENCE) > _PATIENCE
     # Room in a full lane goes to whoever has waited longest for it.
     is_first_for_room = other.wants_room_in == exit_lane and other.standing_for > vehicle.standing_for
-    if is_owed_a_turn or is_first_for_room:
+    if other.is_ready and (is_owed_a_turn or is_first_for_room):
         return True
     if not conflict.gives_way or vehicle.ready_for > _PATIENCE:
         return False
     if not _may_enter(network, network.lanes[conflict.other], world.clock.time):
         return False
     if occupant.speed < 1.0:
-        return occupant.front > -STOP_REACH and vehicle.ready_for < _POLITENESS
+        is_polite = vehicle.ready_for < _POLITENESS and vehicle.wants_room_in == NONE
+        return is_polite and occupant.front > -STOP_REACH
     to_clear = (distance + conflict.end + vehicle.length) / max(0.8 * vehicle.speed, 4.5)
     return conflict.other_start - occupant.front < occupant.speed * (to_clear + _SAFE_GAP)
 
@@ -143,8 +144,8 @@ def _last_leg_of_passage(network: Lanes, vehicle: np.record) -> int:
 
 
 @shared
-def _is_ready(network: Lanes, world: World, occupancy: Occupancy, row: int, distance: float, last: int) -> bool:
-    """Whether all but crossing traffic lets a vehicle go."""
+def _is_ready(network: Lanes, world: World, occupancy: Occupancy, row: int, distance: float) -> bool:
+    """Whether its signal or sign, and those ahead in its lane, let a vehicle go."""
     vehicle = world.vehicles[row]
     entry = network.lanes[vehicle.path[vehicle.claimed + 1]]
     if entry.control == Control.STOP and not (vehicle.has_stopped and vehicle.claimed == CURRENT):
@@ -154,26 +155,45 @@ def _is_ready(network: Lanes, world: World, occupancy: Occupancy, row: int, dist
     if not _may_enter(network, entry, world.clock.time):
         return False
     approach = vehicle.path[vehicle.claimed]
-    if not _is_next_in_line(world, occupancy, approach, network.lanes[approach].length - distance, row):
-        return False
-    exit_lane = vehicle.path[last]
-    is_a_stub = network.lanes[exit_lane].length < vehicle.length + _QUEUE_GAP
-    may_queue_in_it = (
-        entry.first_conflict == entry.end_conflict and entry.signal == NONE and last == vehicle.claimed + 2
-    )
-    if is_a_stub or may_queue_in_it or _has_room(network, world, occupancy, exit_lane, row):
-        return True
-    vehicle.wants_room_in = exit_lane
-    return False
+    return _is_next_in_line(world, occupancy, approach, network.lanes[approach].length - distance, row)
 
 
 @shared
-def grant(network: Lanes, occupancy: Occupancy, vehicle: np.record, row: int, distance: float, last: int) -> None:
+def _may_queue_in(network: Lanes, number: int) -> bool:
+    """Whether a vehicle that stands on this path is in the way of none but those who are bound for the same lane."""
+    lane = network.lanes[number]
+    if lane.control != Control.PRIORITY:
+        return False
+    for index in range(lane.first_conflict, lane.end_conflict):
+        conflict = network.conflicts[index]
+        other = network.lanes[conflict.other]
+        merges = network.successors[other.first_successor] == network.successors[lane.first_successor]
+        if not (conflict.same_entry or conflict.large_only or merges):
+            return False
+    return True
+
+
+@shared
+def _may_go_on(network: Lanes, world: World, occupancy: Occupancy, row: int, last: int) -> bool:
+    """Whether a vehicle that drives to its path's leg `last` will then block no junction."""
+    vehicle = world.vehicles[row]
+    exit_lane = vehicle.path[last]
+    if network.lanes[exit_lane].length < vehicle.length + _QUEUE_GAP:  # a dead end, which no vehicle fits
+        return True
+    if _has_room(network, world, occupancy, exit_lane, row):
+        return True
+    return last == vehicle.claimed + 2 and _may_queue_in(network, vehicle.path[last - 1])
+
+
+@shared
+def _grant(network: Lanes, occupancy: Occupancy, vehicle: np.record, row: int, distance: float, last: int) -> None:
     front = -distance
     for leg in range(vehicle.claimed + 1, last + 1):
         occupy(occupancy, vehicle.path[leg], row, front, vehicle.length, vehicle.speed, True, True)
         front -= network.lanes[vehicle.path[leg]].length
     vehicle.claimed = last
+    vehicle.wants_room_in = NONE
+    vehicle.is_ready = False
     vehicle.ready_for = 0.0
 
 
@@ -190,17 +210,20 @@ def distance_to_line(network: Lanes, vehicle: np.record) -> float:
 def ask_for_claim(network: Lanes, world: World, occupancy: Occupancy, row: int) -> None:
     """Claim the next junction, if it is near and may be entered."""
     vehicle = world.vehicles[row]
-    vehicle.wants_room_in = NONE
+    vehicle.is_ready = False
     distance = distance_to_line(network, vehicle)
     if distance > vehicle.speed**2 / (2 * LINE_BRAKING) + 0.6 * vehicle.speed + STOP_REACH:
-        vehicle.ready_for = 0.0
         return
     if vehicle.claimed + 2 >= PATH_LANES or vehicle.path[vehicle.claimed + 2] == NONE:
         return
     if vehicle.speed < STANDING and vehicle.claimed == CURRENT:
         vehicle.has_stopped = True
+    vehicle.is_ready = _is_ready(network, world, occupancy, row, distance)
+    if not vehicle.is_ready:
+        return
     last = _last_leg_of_passage(network, vehicle)
-    if not _is_ready(network, world, occupancy, row, distance, last):
+    if not _may_go_on(network, world, occupancy, row, last):
+        vehicle.wants_room_in = vehicle.path[last]
         vehicle.ready_for = 0.0
         return
     to_path = distance
@@ -211,5 +234,5 @@ def ask_for_claim(network: Lanes, world: World, occupancy: Occupancy, row: int) 
                 vehicle.ready_for += DT
             return
         to_path += lane.length
-    grant(network, occupancy, vehicle, row, distance, last)
+    _grant(network, occupancy, vehicle, row, distance, last)
     vehicle.standing_for = 0.0

@@ -29,7 +29,7 @@ class District(NamedTuple):
     stations: Grid  # of STATION, about two metres apart on every lane
     walls: Grid  # of WALL
     parking: Grid  # of PARKING
-    heads: Grid  # of the numbers of `network.heads`
+    heads: Grid  # of SIGNAL_HEAD
     footholds: Grid  # of FOOTHOLD
     road: Grid  # of the road's anticlockwise triangles (3, 2), each in every cell that it touches
     screens: np.ndarray  # bool (lines, columns) from the grids' corner: well inside a building that hides a bus

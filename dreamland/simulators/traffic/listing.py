@@ -9,7 +9,7 @@ from dreamland.simulators.traffic.district import District
 from dreamland.simulators.traffic.grid import items_near, lines_near
 from dreamland.simulators.traffic.paths import light_of
 from dreamland.simulators.traffic.people import PERSON_WIDTH
-from dreamland.simulators.traffic.population import FIRST_HEAD_ID, FIRST_PARKED_ID, MODELS, parked_model
+from dreamland.simulators.traffic.population import END_OF_IDS, FIRST_HEAD_ID, FIRST_PARKED_ID, MODELS, parked_model
 from dreamland.simulators.traffic.sight import SIGHT
 from dreamland.simulators.traffic.state import World, Worlds, world_of
 from dreamland.world.actors import LightState
@@ -85,7 +85,8 @@ def _add_parked(district: District, world: World, ego: np.record, table: np.ndar
                 model = MODELS[taken_by]
                 pose = (np.float64(bay.x), np.float64(bay.y), np.float64(bay.heading))
                 size = (model.length, model.width, model.height)
-                count = _add(table, count, FIRST_PARKED_ID + bay.number, model.kind, pose, size, 0.0, 0)
+                number = FIRST_PARKED_ID + index % (END_OF_IDS - FIRST_PARKED_ID)  # two alike are far apart
+                count = _add(table, count, number, model.kind, pose, size, 0.0, 0)
     return count
 
 
@@ -95,14 +96,12 @@ def _add_heads(district: District, world: World, ego: np.record, table: np.ndarr
     for line in range(first_line, end_line):
         first, end = items_near(district.heads, line, ego.x, SIGHT)
         for index in range(first, end):
-            number = district.heads.items[index]
-            head = district.network.heads[number]
+            head = district.heads.items[index]
+            number = FIRST_HEAD_ID + index % (FIRST_PARKED_ID - FIRST_HEAD_ID)
             pose = (np.float64(head.x), np.float64(head.y), np.float64(head.heading))
             light = light_of(district.network, head.signal, world.clock.time)
             if count < len(table):
-                _add(
-                    table, count, FIRST_HEAD_ID + number, SemanticClass.TRAFFIC_LIGHT.value, pose, HEAD_SIZE, 0.0, light
-                )
+                _add(table, count, number, SemanticClass.TRAFFIC_LIGHT.value, pose, HEAD_SIZE, 0.0, light)
                 table[count].z = head.z
             count += 1
     return count

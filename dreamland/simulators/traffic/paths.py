@@ -121,6 +121,8 @@ def enter_next_lane(network: Lanes, vehicle: np.record) -> None:
         path[leg] = path[leg + 1]
     vehicle.claimed = max(vehicle.claimed - 1, CURRENT)
     vehicle.has_stopped = False
+    vehicle.ready_for = 0.0
+    vehicle.wants_room_in = NONE
 
 
 @shared

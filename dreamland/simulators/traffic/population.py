@@ -17,8 +17,10 @@ from dreamland.simulators.traffic.state import CURRENT, World
 from dreamland.world.lanes import LARGE_LENGTH, NONE, Lanes
 from dreamland.world.semantics import SemanticClass as Kind
 
-FIRST_HEAD_ID = 900_000
-FIRST_PARKED_ID = 1_000_000
+# Ids stay within 16 bits, as data sets store them: those who move, then traffic lights, and then parked cars.
+FIRST_HEAD_ID = 20_000
+FIRST_PARKED_ID = 30_000
+END_OF_IDS = 60_000
 _VEHICLES_WITHIN = 130.0  # m from a point ahead of an agent
 _PEOPLE_WITHIN = 70.0
 _AHEAD = 40.0  # m from the agent to that point
@@ -63,13 +65,24 @@ def parked_model(clock: np.record, bay: int) -> int:
 
 
 @shared
+def _is_taken(world: World, number: int) -> bool:
+    is_taken = number <= len(world.agents)  # agents have the first ids, by their rows
+    for row in range(len(world.vehicles)):
+        is_taken |= world.vehicles[row].id == number
+    for row in range(len(world.people)):
+        is_taken |= world.people[row].id == number
+    return is_taken
+
+
+@shared
 def new_id(world: World) -> int:
-    """Agents have the first ids, by their rows."""
     clock = world.clock
-    clock.last_id = (
-        clock.last_id + 1 if len(world.agents) <= clock.last_id < FIRST_HEAD_ID - 1 else len(world.agents) + 1
-    )
-    return clock.last_id
+    clock.last_id = max(clock.last_id + 1, len(world.agents) + 1)
+    if clock.last_id < FIRST_HEAD_ID:
+        return clock.last_id
+    while _is_taken(world, clock.last_id % FIRST_HEAD_ID):  # the ids have gone round
+        clock.last_id += 1
+    return clock.last_id % FIRST_HEAD_ID
 
 
 @shared
@@ -81,8 +94,19 @@ def random_item(grid: Grid, clock: np.record, x: float, y: float, reach: float) 
 
 
 @shared
+def random_agent(world: World) -> int:
+    """The row of one that is in the world, or NONE."""
+    count = len(world.agents)
+    first = below(world.clock, count)
+    for turn in range(count):
+        if world.vehicles[(first + turn) % count].id > 0:
+            return (first + turn) % count
+    return NONE
+
+
+@shared
 def _point_ahead_of_an_agent(network: Lanes, world: World) -> tuple[float, float]:
-    x, y, _, _ = point_on_path(network, world.vehicles[below(world.clock, len(world.agents))], _AHEAD)
+    x, y, _, _ = point_on_path(network, world.vehicles[random_agent(world)], _AHEAD)
     return x, y
 
 
@@ -116,7 +140,7 @@ def put_in_lane(vehicle: np.record, lane: int, front: float) -> None:
     vehicle.ready_for = vehicle.standing_for = 0.0
     vehicle.bias = vehicle.change_length = 0.0
     vehicle.wants_room_in = NONE
-    vehicle.has_stopped = False
+    vehicle.has_stopped = vehicle.is_ready = False
 
 
 @shared

@@ -11,7 +11,7 @@ from dreamland.simulators.traffic.district import District
 from dreamland.simulators.traffic.hazards import has_room_for
 from dreamland.simulators.traffic.occupancy import Occupancy
 from dreamland.simulators.traffic.paths import LAST_RESORT, choose_successor, point_in_lane
-from dreamland.simulators.traffic.population import put_in_lane, random_item, room_ahead
+from dreamland.simulators.traffic.population import put_in_lane, random_agent, random_item, room_ahead
 from dreamland.simulators.traffic.sight import is_hidden
 from dreamland.simulators.traffic.state import CURRENT, PATH_LANES, ROUTE_LANES, World
 from dreamland.world.lanes import NONE, Lanes
@@ -111,14 +111,11 @@ def _seat(network: Lanes, world: World, row: int, start: float) -> None:
 @shared
 def _random_station(district: District, world: World, attempt: int) -> int:
     """Near another agent if there is one, and else anywhere."""
-    clock = world.clock
-    count = len(world.agents)
-    first = below(clock, count)
-    for turn in range(count):
-        other = world.vehicles[(first + turn) % count]
-        if other.id > 0:
-            return random_item(district.stations, clock, other.x, other.y, _NEAR_OTHERS + attempt)
-    return below(clock, len(district.stations.items))
+    row = random_agent(world)
+    if row == NONE:
+        return below(world.clock, len(district.stations.items))
+    other = world.vehicles[row]
+    return random_item(district.stations, world.clock, other.x, other.y, _NEAR_OTHERS + attempt)
 
 
 @hot_kernel

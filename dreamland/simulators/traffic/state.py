@@ -43,7 +43,7 @@ VEHICLE = _table(
     top_speed=np.float32,
     headway=np.float32,  # s behind a leader
     eagerness=np.float32,  # m/s² from a standstill
-    ready_for=np.float32,  # s for which only other traffic has kept it at its stop line
+    ready_for=np.float32,  # s for which only crossing traffic has kept it at its stop line
     standing_for=np.float32,  # s
     # Sideways: where it keeps in its lane, and a change of lane. Both are metres to the right of the lane's middle.
     bias=np.float32,
@@ -56,7 +56,8 @@ VEHICLE = _table(
     kind=np.int32,
     claimed=np.int32,  # it may drive to the end of `path[claimed]`, and nothing will cross its way there
     path=(np.int32, PATH_LANES),
-    wants_room_in=np.int32,  # the lane beyond the junction whose being full is all that holds it up, or NONE
+    wants_room_in=np.int32,  # the lane beyond the junction that has held it up by being full, or NONE
+    is_ready=np.bool_,  # whether no signal, sign or vehicle ahead keeps it at its line
     has_stopped=np.bool_,  # at the stop sign ahead
 )
 

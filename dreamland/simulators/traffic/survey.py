@@ -119,7 +119,7 @@ def _survey(city: City) -> District:
         stations=make_grid(stations, _places(stations), bounds, cell=6.0),
         walls=make_grid(walls.astype(np.float32).reshape(-1, 4).view(WALL)[:, 0], walls.mean(axis=1), bounds, cell=8.0),
         parking=make_grid(parking, _places(parking), bounds, cell=12.0),
-        heads=make_grid(np.arange(len(network.heads)), _places(network.heads), bounds, cell=50.0),
+        heads=make_grid(network.heads, _places(network.heads), bounds, cell=50.0),
         footholds=make_grid(_footholds(network), _places(network.walk_points), bounds, cell=12.0),
         road=_road(city),
         screens=_screens(city),

@@ -51,7 +51,8 @@ def move_vehicle(network: Lanes, clock: np.record, vehicle: np.record) -> None:
 def _think(network: Lanes, world: World, occupancy: Occupancy, row: int) -> None:
     vehicle = world.vehicles[row]
     lane = network.lanes[vehicle.path[CURRENT]]
-    if vehicle.wants_room_in != NONE and vehicle.standing_for > _DETOUR_AFTER:
+    lacks_room = vehicle.is_ready and vehicle.wants_room_in != NONE and vehicle.ready_for == 0
+    if lacks_room and vehicle.standing_for > _DETOUR_AFTER:
         plan_path(network, world.clock, vehicle, vehicle.claimed + 1, _DETOUR_DEAD_END)
     elif (lane.inner != NONE or lane.outer != NONE) and vehicle.bias == 0:
         target, length = choose_lane(network, world, occupancy, row)
