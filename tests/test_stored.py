@@ -42,7 +42,8 @@ def test_a_question_set(name):
 
 
 def test_a_checkpoint():
-    loop, layer = TrainingLoop(Recipe(), "cpu"), torch.nn.Linear(1, 1, bias=False)
+    loop = TrainingLoop(Recipe(), "cpu")
+    layer = torch.nn.Linear(1, 1, bias=False)
     loop.parts = {"layer": layer, "optimiser": torch.optim.AdamW(layer.parameters())}
     loop.resume(SAMPLES / "checkpoint-v1")
     assert (loop.step, layer.weight.item()) == (3, 2.0) and loop.parts["optimiser"].state[layer.weight]["step"] == 3

@@ -1,5 +1,6 @@
 import csv
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,11 +9,14 @@ from gymnasium import spaces
 from helpers import drive
 
 from dreamland.agents import runs
-from dreamland.agents.evaluate import evaluate
+from dreamland.agents.evaluate import evaluate, summarise
 from dreamland.agents.extractor import DreamlandExtractor
 from dreamland.agents.runs import RunSettings
 from dreamland.agents.train import train
+from dreamland.cli import main
 
+CITY = str(Path(__file__).parents[1] / "samples" / "city-v1")
+NAVIGATION = "DreamlandCityNav-v0"
 SMALL = {
     "size": [40, 48],
     "channels": ["image", "depth", "semantic"],
@@ -24,7 +28,8 @@ SMALL = {
 
 
 def test_the_expert_arrives_through_bends_junctions_and_traffic(make):
-    env, arrived = make(channels=()), 0
+    env = make(channels=())
+    arrived = 0
     for scenario in range(8):
         env.reset(seed=0, options={"scenario": scenario})
         arrived += drive(env, 1000)[1][-1][4]["is_success"]
@@ -51,7 +56,9 @@ def test_the_extractor_convolves_every_pixel_channel():
 def test_training_resumes_and_is_scored_on_test_maps(metadrive, tmp_path, monkeypatch, algorithm):
     monkeypatch.setattr(runs, "_ROLLOUT", 64)
     monkeypatch.setattr(runs, "SAC_WARM_UP", 54)
-    settings, out, states = RunSettings(algorithm, SMALL, num_envs=2), tmp_path / "run", []
+    settings = RunSettings(algorithm, SMALL, num_envs=2)
+    out = tmp_path / "run"
+    states = []
     for steps in (64, 128):
         train(settings, out, steps)
         states.append(torch.load(out / "checkpoint.pt", weights_only=True))
@@ -109,3 +116,36 @@ def test_baselines_rank_as_they_should(metadrive, tmp_path):
     }
     assert scores["expert"]["success"]["mean"] == scores["straight"]["out_of_road"]["mean"] == 1
     assert (np.diff([score["route_completion"]["mean"] for score in scores.values()]) < 0).all()
+
+
+@pytest.mark.parametrize("rewarded", [True, False])
+def test_ppo_learns_to_head_for_its_goal_on_unseen_trips_unless_it_gets_no_reward(tmp_path, monkeypatch, rewarded):
+    monkeypatch.setattr(runs, "_ROLLOUT", 256)
+    if not rewarded:
+        monkeypatch.setattr("dreamland.agents.train._REWARD_SCALE", 0.0)
+    options = {"city": CITY, "channels": [], "difficulty": "easy", "horizon": 40, "device": "cpu"}
+    train(RunSettings("ppo", options, env_id=NAVIGATION), tmp_path / "run", 10_000)
+
+    def metres_gained(policy):
+        return evaluate(policy, options, tmp_path / "eval", episodes=12, env_id=NAVIGATION)["scores"]["return"]["mean"]
+
+    share = metres_gained(str(tmp_path / "run")) / metres_gained("straight")
+    assert share > 0.6 if rewarded else share < 0.2
+
+
+def test_repeats_of_a_scenario_do_not_narrow_an_interval():
+    rows = [{"scenario": n, "success": n > 1, "return": float(n)} for n in (1, 2, 3)]
+    scores = summarise(rows * 20 + rows[:1])
+    assert scores == summarise(rows)
+    assert scores["return"] == pytest.approx({"mean": 2, "low": -0.4841, "high": 4.4841}, abs=1e-4)  # Student's tables
+    assert scores["success"] == pytest.approx({"mean": 2 / 3, "low": 0.2077, "high": 0.9385}, abs=1e-4)  # Wilson's
+
+
+def test_one_scenario_gives_no_interval(tmp_path, capsys):
+    command = (
+        f"rl eval straight --env {NAVIGATION} -o num_scenarios=1 -o horizon=5 --episodes 3 --videos 0 --device cpu"
+    )
+    assert main([*command.split(), "-o", f"city={CITY}", "--out", str(tmp_path)]) == 0
+    printed = capsys.readouterr().out
+    assert "one scenario" in printed and " to " not in printed
+    assert all(score["low"] is None for score in json.loads((tmp_path / "scores.json").read_text())["scores"].values())

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import shapely
 
-from dreamland.agents.planning import PLANNERS, Budget, OmplPlanner, Plan, Problem, benchmark
+from dreamland.agents.planning import PLANNERS, Budget, OmplPlanner, Plan, Problem, benchmark, report
 from dreamland.cities.space import FreeSpace
 from dreamland.cli import main
 from dreamland.world import geometry
@@ -22,10 +22,8 @@ MAZE = FreeSpace((0, 0, 30, 30), WALLS)
 @pytest.mark.parametrize("turning", [None, 2.0], ids=["disc", "car"])
 @pytest.mark.parametrize("name", PLANNERS)
 def test_a_path_clears_thin_walls_and_a_seed_repeats(name, turning):
-    problem, budget = (
-        Problem(MAZE, (3, 3, 0), (27, 27), 0.5, turning),
-        Budget(iterations=600 if name.endswith("rrtstar") else 3000),
-    )
+    problem = Problem(MAZE, (3, 3, 0), (27, 27), 0.5, turning)
+    budget = Budget(iterations=600 if name.endswith("rrtstar") else 3000)
     path, again, other = (OmplPlanner(name).plan(problem, budget, seed).path for seed in (0, 0, 1))
     line = shapely.LineString(path[:, :2])
     shortest = geometry.arc_lengths(MAZE.mesh(0.5).shortest((3, 3), (27, 27)))[-1]
@@ -78,7 +76,8 @@ def results(folder):
 def test_the_benchmark_writes_every_form_and_catches_a_cheat(bench, town, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "mine", sys.modules[__name__])
     assert bench("a", "--episodes", 6, "--iterations", 20_000, "--planner", "rrt", "mine:Beeline") == 0
-    out, buildings = tmp_path / "a", shapely.union_all([b.footprint for b in town.layout.buildings])
+    out = tmp_path / "a"
+    buildings = shapely.union_all([b.footprint for b in town.layout.buildings])
     rows = results(out)["episodes"]
     for row in rows[:6]:
         assert row["solved"] and row["success"] and not row["collisions"] and row["length"] >= row["shortest"] - 1e-6
@@ -96,11 +95,9 @@ def test_the_benchmark_writes_every_form_and_catches_a_cheat(bench, town, tmp_pa
 
 
 def test_a_stopped_run_resumes_and_its_trips_can_be_used_again(bench, tmp_path, monkeypatch, capsys):
-    options, run, calls = (
-        ("--episodes", 3, "--iterations", 20_000, "--robot", "car", "--planner", "rrtconnect"),
-        benchmark._attempt,
-        [],
-    )
+    options = ("--episodes", 3, "--iterations", 20_000, "--robot", "car", "--planner", "rrtconnect")
+    run = benchmark._attempt
+    calls = []
 
     def stopping(*arguments):
         calls.append(1)
@@ -128,3 +125,19 @@ def test_the_first_released_episode_set_opens_and_is_recorded(tmp_path, capsys):
     assert np.load(frames[0])["depth"].shape == (36, 64) and len(np.unique(np.load(frames[0])["semantic"])) > 1
     assert main([*command, str(tmp_path / "b"), "--start", "-30,15", "--goal", "0,0"]) == 2
     assert "start (-30, 15) is in or against a building" in capsys.readouterr().err
+
+
+def test_a_trip_that_is_listed_many_times_counts_once():
+    failed = {"city": "a", "planner": "b", "goal": (0, 0), "solved": False, "success": False, "through_wall": False}
+    rows = [failed | {"start": (x, 0), "spl": 0.0} for x in (5, 9)]
+    assert report.summarise(rows * 30)[0]["success"] == report.summarise(rows)[0]["success"]
+
+
+def test_results_are_not_resumed_once_the_users_planner_has_been_edited(bench, tmp_path, monkeypatch, capsys):
+    source = tmp_path / "giving_up.py"
+    source.write_text("from dreamland.agents.planning import Plan\nclass Mine:\n    plan = lambda *_: Plan(None)\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    options = ("--episodes", 1, "--planner", "giving_up:Mine")
+    assert bench("a", *options) == bench("a", *options, "--episode-set", tmp_path / "a/episodes.json") == 0
+    source.write_text(source.read_text() + "\n")
+    assert bench("a", *options) == 2 and "planners' code changed" in capsys.readouterr().err

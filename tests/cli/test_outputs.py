@@ -21,7 +21,10 @@ from dreamland.cli import main, make_parser
 from dreamland.world.street import built_in_street
 
 SAMPLES = Path(__file__).parents[1] / "samples"
-RESUMES, REPLACES, NEW_FILE, REPORT_FILE = "resumes", "replaces", "a new file", "a report file"
+RESUMES = "resumes"
+REPLACES = "replaces"
+NEW_FILE = "a new file"
+REPORT_FILE = "a report file"
 
 
 class Command(NamedTuple):

@@ -42,7 +42,8 @@ def test_datasets_reads_an_envs_samples_split_by_scenario(metadrive, tmp_path):
     row = rows[1]
     assert row["render"].size == row["image"].size == (64, 36) and row["caption"].startswith("A dashcam")
     # The calibration and the depth put the road on the ground.
-    road, depth = np.asarray(row["semantic"]) == Kind.ROAD, np.asarray(row["depth"]) / 64
+    road = np.asarray(row["semantic"]) == Kind.ROAD
+    depth = np.asarray(row["depth"]) / 64
     rays = np.stack([*np.nonzero(road)[::-1], np.full(road.sum(), 0.5)]) + 0.5
     points = np.array(row["pose"])[:3, :3] @ np.linalg.inv(row["intrinsics"]) @ rays * depth[road]
     assert road.any() and np.abs(points[2] + row["pose"][2][3]).max() < 0.01
@@ -61,7 +62,8 @@ def collect(files, out, **sampling):
 
 def test_a_stopped_job_resumes_to_the_same_bytes_and_other_settings_are_refused(files, tmp_path, monkeypatch):
     assert collect(files, tmp_path / "whole") == {"train": 2, "validation": 2}  # two files show one map
-    write, written = collecting.write_bytes, []
+    write = collecting.write_bytes
+    written = []
 
     def stopping(path, rows):
         written.append(path.name)
@@ -96,7 +98,8 @@ def test_bad_settings_leave_nothing_and_damage_is_named(files, tmp_path):
 
 
 def test_the_filter_takes_out_hidden_half_hidden_and_unseen_actors():
-    stage, car = Stage(straight_road(), background="none"), (4.5, 1.8, 1.4)
+    stage = Stage(straight_road(), background="none")
+    car = (4.5, 1.8, 1.4)
     cast = [
         Actor(2, Kind.TRUCK, (12, 0, 1.5), 0, (7, 2.4, 3)),
         Actor(3, Kind.CAR, (25, 0, 0.7), 0, car),  # behind the truck
@@ -110,7 +113,8 @@ def test_the_filter_takes_out_hidden_half_hidden_and_unseen_actors():
 
 def test_a_log_replays_as_metadrive_shows_its_traffic(make, tmp_path):
     path = write_pickle(tmp_path / "drive.pkl", made_up_scenario())
-    logged, env = Recording(path).episode(), make(scenarios=path, channels=())
+    logged = Recording(path).episode()
+    env = make(scenarios=path, channels=())
     env.reset(seed=0)
     for _ in range(25):
         env.step([0, 0.3])
@@ -136,7 +140,8 @@ def test_real_logs_replay(real_data, name):
 def real(tmp_path):
     """Stand-ins for real frames: the drive through a camera of its own, at twice the data set's size."""
     episode = Recording(write_pickle(tmp_path / "logs/drive.pkl", made_up_scenario())).episode()
-    mount, folder = Mount((1.5, 0.2, 1.7), pitch=-0.05, fov=1.0), tmp_path / "real/drive"
+    mount = Mount((1.5, 0.2, 1.7), pitch=-0.05, fov=1.0)
+    folder = tmp_path / "real/drive"
     folder.mkdir(parents=True)
     for step, (_, images) in zip(
         (1, 3, 6), replay(episode, size=(72, 128), cameras=mount, frames=(1, 3, 6)), strict=True

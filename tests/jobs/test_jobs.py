@@ -32,6 +32,11 @@ def test_intervals_match_worked_values():
     assert intervals.mean([1, 2, 3]) == pytest.approx({"mean": 2, "low": -0.4841, "high": 4.4841}, abs=1e-4)
 
 
+def test_a_grouped_rate_counts_groups_where_their_outcomes_all_agree():
+    assert intervals.grouped_rate([True] * 60, [0, 1, 2] * 20) == intervals.rate([True] * 3)
+    assert intervals.grouped_rate([True, False] * 30, [0] * 60) == {"mean": 0.5, "low": None, "high": None}
+
+
 def test_a_missing_extra_is_named():
     with pytest.raises(ModuleNotFoundError, match=r"pip install '\.\[rl\]'"):
         checks.require("no_such_module", "rl")

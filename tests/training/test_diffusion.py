@@ -27,7 +27,8 @@ SETTINGS = {"pixels": SIZE[0] * SIZE[1], "batch": 4, "accumulate": 1, "learning_
 class Painter:
     """A teacher whose pictures follow from the classes, which the base model cannot see."""
 
-    fingerprint, slow = "painter", False
+    fingerprint = "painter"
+    slow = False
 
     def generate(self, layers, *_):
         return 255 - PALETTE[layers.semantic]
@@ -63,7 +64,8 @@ def test_held_out_loss_falls_and_is_worse_with_shuffled_conditions(data, models,
     scores = train_diffusion(role, data, tmp_path, DiffusionRecipe(models[role], steps=320, **SETTINGS), "cpu")
     assert scores["after"]["loss"] < 0.7 * scores["before"]["loss"]
     assert scores["after"]["shuffled"] > 1.1 * scores["after"]["loss"]
-    layers, learned = RENDERER.draw(street_shots("", [0], SIZE)), Adapter.load(tmp_path, role).weights
+    layers = RENDERER.draw(street_shots("", [0], SIZE))
+    learned = Adapter.load(tmp_path, role).weights
     if role == "generator":
         assert set(learned) == {"weight", "bias"} and learned["weight"][:, 32:].any()
         base = {"model": models[role], "pixels": SETTINGS["pixels"]}
@@ -85,9 +87,11 @@ def test_nothing_else_learns(data, models, kind):
 
 
 def test_the_editor_trains_on_the_conditions_that_the_pipeline_gives_it(data, models, tmp_path):
-    trainer, seen = EditorTrainer(DiffusionRecipe(models["editor"], **SETTINGS), "cpu"), []
+    trainer = EditorTrainer(DiffusionRecipe(models["editor"], **SETTINGS), "cpu")
+    seen = []
     trainer.publish(tmp_path)
-    editor, batch = FluxEditor(tmp_path, steps=1, device="cpu"), Split(data, "train").batch([0, 4])
+    editor = FluxEditor(tmp_path, steps=1, device="cpu")
+    batch = Split(data, "train").batch([0, 4])
     editor.pipeline.transformer.x_embedder.register_forward_pre_hook(lambda _, given: seen.append(given[0]))
     editor.edit(batch.sim, ~batch.sim.preserved(), batch.captions, [0, 0])
     torch.testing.assert_close(seen[0][..., 16:], trainer.tokens(batch).condition)

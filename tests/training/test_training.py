@@ -16,12 +16,14 @@ from dreamland.datasets.collect import Sampling, collect
 from dreamland.datasets.drives import Drives
 from dreamland.datasets.photos import Picture, find_photos, read_photo
 from dreamland.datasets.shards import Split
-from dreamland.evaluation.features import Probe, ResNetFeatures, to_tensor
+from dreamland.evaluation.features import Probe, ResNetFeatures
+from dreamland.evaluation.judges import Dino
+from dreamland.evaluation.metrics import kid
 from dreamland.renderers.generators import load_generator
 from dreamland.renderers.realtime.weights_file import GROUP_OF, read_weights
-from dreamland.training import loop, losses
+from dreamland.training import loop
 from dreamland.training.realtime import RealtimeRecipe, Trainer, train_realtime
-from dreamland.training.samples import Samples
+from dreamland.training.schedule import Schedule
 from dreamland.world.street import built_in_street
 
 
@@ -33,10 +35,8 @@ def resnet(tmp_path_factory):
 @pytest.fixture(scope="module")
 def photos(tmp_path_factory):
     """Stand-ins for photos: three with labels, one without, and one held out."""
-    folder, layers = (
-        tmp_path_factory.mktemp("photos"),
-        RENDERER.draw(street_shots("town", range(0, 100, 20), (160, 220))),
-    )
+    folder = tmp_path_factory.mktemp("photos")
+    layers = RENDERER.draw(street_shots("town", range(0, 100, 20), (160, 220)))
     for number, name in enumerate(
         ["a/images/0.png", "a/images/1.png", "a/images/2.png", "my dashcam/é.JPG", "val/images/4.png"]
     ):
@@ -94,27 +94,33 @@ def repainted(weights, layers):
     return load_generator(weights, "cpu").generate(layers, layers.preserved(), [], []).astype(float)
 
 
-def test_real_photos_teach_it_to_make_an_unseen_street_look_more_real(real_data, tmp_path):
-    for path in find_photos(real_data / "photos" / "driveai")[::8]:  # they have no labels
-        shutil.copy(path, tmp_path)
-    trainer = Trainer(RealtimeRecipe(steps=100, batch=2, learning_rate=2e-3), "cpu")
-    samples = Samples.prepare(tmp_path, 4, trainer.features, np.random.default_rng(0))
-    for trainer.loop.step in range(100):
-        trainer.advance(samples)
-    unseen = RENDERER.draw(street_shots("town", [10, 40, 70], seed=9))
-    frames, classes = to_tensor(unseen.image, "cpu"), torch.tensor(unseen.semantic)
+def test_real_photos_teach_it_to_make_unseen_streets_look_more_real(real_data, tmp_path):
+    """The judge is KID on DINOv2's features against held-out photos. Training sees neither those nor DINOv2.
+
+    So short a run gains about 5%. One on the simulator's own frames in place of photos gains 2%, and fails.
+    """
+    source = real_data / "photos" / "driveai"
+    (tmp_path / "photos").mkdir()
+    for path in find_photos(source)[::8]:  # they have no labels
+        shutil.copy(path, tmp_path / "photos")
+    recipe = RealtimeRecipe(steps=100, batch=2, streets=4, learning_rate=2e-3)
+    weights = train_realtime(tmp_path / "photos", tmp_path / "out", recipe, "cpu")
+    judge = Dino("cpu")
+    held_out = [read_photo(path, (144, 256)).image for path in find_photos(source, held_out=True)[::2]]
+    real = np.stack([judge.features(photo) for photo in held_out])
 
     def unreality(images):
-        torch.manual_seed(0)
-        return losses.fooled(trainer.critics(trainer.features(losses.regraded(images)), classes)).item()
+        return kid(np.stack([judge.features(image) for image in images]), real)
 
-    assert unreality(trainer.average(frames, classes, classes >= 7)) < 0.95 * unreality(frames)
+    unseen = RENDERER.draw([shot for seed in range(9, 13) for shot in street_shots("town", [10, 40, 70], seed=seed)])
+    assert unreality(repainted(weights, unseen).astype(np.uint8)) < 0.97 * unreality(unseen.image)
 
 
 class Teacher:
     """It brightens the ground and darkens the buildings, which a network can copy only by reading its conditions."""
 
-    fingerprint, slow = "teacher", False
+    fingerprint = "teacher"
+    slow = False
 
     def generate(self, layers, *_):
         gain = np.select([layers.semantic == 2, layers.semantic >= 7], [0.6, 1.4], 1)
@@ -146,7 +152,10 @@ def test_two_processes_share_their_gradients(photos, resnet, tmp_path):
         *["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", "2"],
     ]
     command = [*launch, "-m", "dreamland", *arguments, "--device", "cpu", "--out", tmp_path / "two"]
-    subprocess.run(command, check=True, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}, timeout=300)
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
+    subprocess.run(command, check=True, env=environment, timeout=300)
+    refused = subprocess.run([*command, "--seed", "1"], env=environment, timeout=300, capture_output=True, text=True)
+    assert refused.returncode and "seed was 0" in refused.stderr  # and no process is left waiting for the others
     assert main([*arguments, "--device", "cpu", "--out", str(tmp_path / "one")]) == 0
     one, two = (read_weights(tmp_path / name / "realtime.safetensors") for name in ("one", "two"))
     assert len(two["stem.bias"]) == 32 and np.abs(one["head.weight"] - two["head.weight"]).max() > 1e-5
@@ -172,3 +181,25 @@ def test_an_interrupted_run_resumes_to_the_same_weights(photos, resnet, tmp_path
     assert load_generator(whole, "cpu").fingerprint != load_generator("realtime", "cpu").fingerprint
     with pytest.raises(ValueError, match="steps was 4"):
         train_realtime(photos, tmp_path / "parts", RealtimeRecipe(steps=9, features=resnet), "cpu")
+
+
+def test_a_run_among_its_own_photos_resumes_and_finished_weights_are_never_trained_over(photos, resnet, tmp_path):
+    source = shutil.copytree(photos, tmp_path / "photos")
+    recipe = RealtimeRecipe(steps=1, batch=1, streets=1, features=resnet)
+    for _ in range(2):
+        train_realtime(source, source / "run", recipe, "cpu")
+    (source / "run/checkpoint.pt").unlink()
+    with pytest.raises(ValueError, match="holds trained weights"):
+        train_realtime(source, source / "run", recipe, "cpu")
+
+
+def test_the_schedule_rises_and_then_anneals_as_torchs_does():
+    schedule = Schedule(peak=0.1, steps=50, warm_up=4, floor=0.2, power=2)
+    optimiser = torch.optim.SGD([torch.zeros(1, requires_grad=True)], lr=0.1)
+    reference = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, T_max=50, eta_min=0.02)
+    expected = []
+    for _ in range(50):
+        expected += reference.get_last_lr()
+        optimiser.step()
+        reference.step()
+    assert [schedule.learning_rate(step) for step in range(50)] == pytest.approx([0.025, 0.05, 0.075, *expected[3:]])
