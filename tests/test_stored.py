@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from dreamland import Episode, SemanticClass
+from dreamland.cli import main
 from dreamland.datasets.shards import Split
 from dreamland.renderers.cache import FrameCache, frame_key
 from dreamland.training.loop import TrainingLoop
@@ -59,3 +60,26 @@ def test_a_frame_cache(tmp_path, closed):
     )
     cache = closed(FrameCache(shutil.copytree(SAMPLES / "cache-v1", tmp_path / "cache")))
     assert cache.get(frame_key("sample", layers, np.ones((2, 2), bool), "night", 7)) == bytes(range(12))
+
+
+STOPPED = {  # the commands that 0.2.0 was stopped in, with a file that each had not reached
+    "render": ("render episode-v1.npz --size 16x16 --layers", "video.mp4"),
+    "dataset": (
+        "dataset --from episode-v1.npz episode-v1.npz --size 16x16 --renderer realtime",
+        "data/train-000001.parquet",
+    ),
+    "nav": ("nav bench --city city-v1 --episode-set nav-episodes-v1.json --iterations 2000", "results.json"),
+}
+
+
+@pytest.mark.parametrize("name", STOPPED)
+def test_a_half_done_folder(name, tmp_path, monkeypatch):
+    command, last_file = STOPPED[name]
+    out = shutil.copytree(SAMPLES / "stopped-v1" / name, tmp_path / "out")
+    done = {path: path.stat().st_ino for path in out.glob("*/**/*.*")}
+    assert done and not (out / last_file).exists()
+    monkeypatch.chdir(SAMPLES)
+    arguments = [*command.split(), "--device", "cpu", "--out", str(out)]
+    assert main([*arguments, "--prompt", "night"]) == 2
+    assert main(arguments) == 0 and (out / last_file).exists()
+    assert done == {path: path.stat().st_ino for path in done}

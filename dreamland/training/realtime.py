@@ -1,6 +1,7 @@
 """`dreamland train realtime`: teach the one-pass network what photos look like."""
 
 import copy
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -165,7 +166,8 @@ class Trainer:
 
 def _photo_files(folder: Path, preview: Path) -> list[Path]:
     """Each training photo, followed by its labels if it has any. The run's preview may lie among them, and is none."""
-    photos = [photo for photo in find_photos(folder) if photo.resolve() != preview.resolve()]
+    with warnings.catch_warnings(action="ignore"):  # of files that are left out, which `Samples.prepare` reports
+        photos = [photo for photo in find_photos(folder) if photo.resolve() != preview.resolve()]
     return [path for photo in photos for path in (photo, find_labels(photo)) if path is not None]
 
 

@@ -183,6 +183,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(photos, resnet, tmp_path
         train_realtime(photos, tmp_path / "parts", RealtimeRecipe(steps=9, features=resnet), "cpu")
 
 
+@pytest.mark.filterwarnings("ignore:.*cannot be read as photos")
 def test_a_run_among_its_own_photos_resumes_and_finished_weights_are_never_trained_over(photos, resnet, tmp_path):
     source = shutil.copytree(photos, tmp_path / "photos")
     recipe = RealtimeRecipe(steps=1, batch=1, streets=1, features=resnet)
