@@ -5,6 +5,7 @@ import json
 import zipfile
 import zlib
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -15,9 +16,11 @@ import xxhash
 from dreamland.cities.contents import Asset, Contents, distinct_pictures
 from dreamland.cities.folder import follows_design_file, replacing_city
 from dreamland.cities.gltf import to_glb
+from dreamland.cities.lanes.storage import lane_arrays, read_lanes
 from dreamland.cities.layout import MAX_SIDE, Layout
 from dreamland.cities.space import FreeSpace
 from dreamland.cities.space.trips import ROBOT_RADIUS, ROOMY
+from dreamland.cities.upgrading import with_lanes
 from dreamland.core import checks
 from dreamland.core.formats import Format, JsonObject
 from dreamland.core.outputs import PathLike, read_json
@@ -43,6 +46,7 @@ class City(Contents):
         pictures, picture_numbers = distinct_pictures(self.assets)
         arrays = scenery.picture_arrays(pictures) | scenery.prop_arrays(self.props)
         arrays["triangles"] = meshes.join(*(asset.mesh for asset in self.assets))
+        arrays |= lane_arrays(self.lanes) | {"stop_signs": self.stop_signs, "masts": self.masts}
         arrays |= self.free_space.arrays(radii=(ROBOT_RADIUS, ROOMY))
         np.savez_compressed(folder / "city.npz", allow_pickle=False, **arrays)
         stored = FORMAT.header() | {
@@ -137,6 +141,13 @@ def _read_city(stored: JsonObject, archive: Mapping[str, np.ndarray]) -> City:
         design=stored["design"],
         record=stored["record"],
     )
-    if stored["version"] > 1:  # a version 1 city works its free space out when it is first needed
-        vars(city)["free_space"] = FreeSpace.read(layout.bounds, archive)
+    if stored["version"] == 1:  # it works its free space out when that is first needed
+        return with_lanes(city)
+    city = replace(
+        city,
+        lanes=read_lanes(archive),
+        stop_signs=scenery.read_table(archive, "stop_signs", columns=3),
+        masts=scenery.read_table(archive, "masts", columns=5),
+    )
+    vars(city)["free_space"] = FreeSpace.read(layout.bounds, archive)
     return city

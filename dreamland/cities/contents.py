@@ -9,11 +9,13 @@ import numpy as np
 import shapely
 import xxhash
 
+from dreamland.cities.lanes.storage import no_lanes
 from dreamland.cities.layout import Layout
 from dreamland.core.formats import JsonObject
 from dreamland.renderers.scenery.places import LAWN
 from dreamland.renderers.scenery.stage import Stage
 from dreamland.world import meshes
+from dreamland.world.lanes import Lanes
 from dreamland.world.meshes import Texture
 from dreamland.world.scene import Marking, Scene
 from dreamland.world.scenery import CityMeshes, Props
@@ -74,6 +76,9 @@ class Contents:
     crossings: shapely.Geometry = field(default_factory=shapely.MultiPolygon)
     design: JsonObject | None = None  # as in design.json; an imported city has none
     record: JsonObject = field(default_factory=dict)  # how it was built
+    lanes: Lanes = field(default_factory=no_lanes)  # empty where there is no usable road
+    stop_signs: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))  # as in `Scene`
+    masts: np.ndarray = field(default_factory=lambda: np.empty((0, 5)))  # likewise
 
     @property
     def is_imported(self) -> bool:
@@ -101,6 +106,8 @@ class Contents:
             route=corners,
             crosswalks=self.crossings,
             markings=self.markings,
+            stop_signs=self.stop_signs,
+            masts=self.masts,
             props=self.props,
             city=CityMeshes(corners, meshes.join(*flat), meshes.join(*standing), pictures),
         )

@@ -32,9 +32,10 @@ class Road:
     source_id: str
     kind: str = "residential"  # OSM's `highway`, or "rail"
     lanes: int = 2  # 0 on paths and rails
-    oneway: bool = False
+    oneway: bool = False  # along its line, or against it if its `oneway` tag is -1
     level: str = "ground"  # or "bridge", "tunnel", or "passage" through a building
     sidewalks: bool = True
+    tags: dict[str, str] = field(default_factory=dict)  # those of OSM's that are about driving
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,18 @@ class Area:
 @dataclass(frozen=True)
 class Spot:
     point: shapely.Point
-    kind: str  # tree, lamp, bench, bin or crossing
+    kind: str  # tree, lamp, bench, bin, crossing, signal, stop, give_way or mini_roundabout
+    tags: dict[str, str] = field(default_factory=dict)  # those of OSM's that say whom a sign is for
+
+
+@dataclass(frozen=True)
+class Restriction:
+    """A turn between two roads that is banned or, if `only`, the one that is allowed."""
+
+    via: Geometry  # the point at which they meet, or the points of the roads between them
+    from_id: str
+    to_id: str
+    only: bool = False
 
 
 @dataclass(frozen=True)
@@ -60,6 +72,9 @@ class Layout:
     origin: tuple[float, float] | None = None  # the longitude and latitude of (0, 0)
     attribution: str = ""
     skipped: dict[str, int] = field(default_factory=dict)  # counts, by the reason
+    restrictions: tuple[Restriction, ...] = ()
+    # Whether streets are drawn as their lanes need. If not, each has its own `width`, and the lanes fit within that.
+    roads_follow_lanes: bool = False
 
     def to_json(self) -> JsonObject:
         """Its fields, with shapes as WKT. A city's fingerprint is made from this, so its form must not change."""
@@ -77,15 +92,25 @@ class Layout:
             origin=tuple(stored["origin"]) if stored["origin"] else None,
             attribution=stored["attribution"],
             skipped=stored["skipped"],
+            restrictions=tuple(Restriction(**entry) for entry in _with_shapes(stored.get("restrictions", []), "via")),
+            roads_follow_lanes=bool(stored.get("roads_follow_lanes", False)),
         )
+
+
+# Version 1 lacks these fields. They are left out where they are empty, so that its cities keep their fingerprints.
+_LATER_FIELDS = {
+    Building: ("infill",),
+    Road: ("tags",),
+    Spot: ("tags",),
+    Layout: ("restrictions", "roads_follow_lanes"),
+}
 
 
 def _as_json(value: object) -> Any:
     if is_dataclass(value):
         stored = {entry.name: _as_json(getattr(value, entry.name)) for entry in fields(value)}
-        if isinstance(value, Building) and not value.infill:
-            del stored["infill"]
-        return stored
+        later = _LATER_FIELDS.get(type(value), ())
+        return {name: item for name, item in stored.items() if item or name not in later}
     if isinstance(value, tuple):
         return [_as_json(item) for item in value]
     if isinstance(value, Geometry):

@@ -16,7 +16,8 @@ _DRIVING_SIZE = 700.0
 
 @lru_cache(4)
 def _made_up(seed: int, driving: bool) -> City:
-    return build_city(procedural_layout(seed, _DRIVING_SIZE if driving else _WALKING_SIZE), seed=seed)
+    size = _DRIVING_SIZE if driving else _WALKING_SIZE
+    return build_city(procedural_layout(seed, size, driving=driving), seed=seed)
 
 
 @lru_cache(4)

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from shapely import Geometry
@@ -14,17 +14,25 @@ from dreamland.cities.contents import Asset
 from dreamland.cities.designing import rules
 from dreamland.cities.designing.mllm import design_by_mllm
 from dreamland.cities.designing.styles import Design, Style, read_design
+from dreamland.cities.lanes.network import plan_network
+from dreamland.cities.lanes.plan import StreetPlan, plan_streets
+from dreamland.cities.lanes.sides import side_of
+from dreamland.cities.lanes.streets import street_map
 from dreamland.cities.layout import Building, Layout
 from dreamland.cities.meshing import ground, streets
 from dreamland.cities.meshing.buildings import building_mesh, solids
+from dreamland.cities.meshing.roadside import roadside_props
 from dreamland.cities.painting.critics import Critic, MeasuringCritic, Verdict
 from dreamland.cities.painting.studio import Studio
+from dreamland.cities.space.obstacles import prop_footprints
 from dreamland.core import checks
 from dreamland.core.outputs import PathLike
 from dreamland.renderers.scenery.prompts import PromptWarning
 from dreamland.vlm import Vlm
 from dreamland.world import meshes
-from dreamland.world.scenery import MAX_PICTURES
+from dreamland.world.scenery import MAX_PICTURES, Props
+
+_QUIET = 5.0  # s before a step shows its progress
 
 
 class Painter(Protocol):
@@ -36,7 +44,7 @@ def _verdicts(assets: list[Asset], styles: dict[str, Style], critic: Critic) -> 
     """By the id of each asset that fails. One passes as soon as it passes at any of the critic's sizes of picture."""
     studio = Studio(assets)
     failures = {}
-    for number, asset in enumerate(tqdm(assets, "Checking", unit="asset", leave=False)):
+    for number, asset in enumerate(tqdm(assets, "Checking", unit="asset", leave=False, delay=_QUIET)):
         for side in critic.sides:
             renders = studio.draw(number, studio.cameras(number, side))
             verdict = critic.judge(asset, styles[asset.id], renders)
@@ -99,15 +107,36 @@ def _design(
     return design
 
 
-def _ground(layout: Layout, crossings: Geometry, design: Design) -> tuple[list[Asset], list[Geometry]]:
-    """An asset for each kind of ground, and the patches on which nothing may stand."""
-    tiles = list(tqdm(ground.patchwork(layout, crossings), "Ground", unit="tile", leave=False))
+class _Streetscape(NamedTuple):
+    plan: StreetPlan
+    props: Props
+    tiles: list[dict[str, Geometry]]  # as `ground.patchwork` gives them
+
+
+def _streetscape(layout: Layout, side: int, footprints: list[Geometry], street_trees: float, seed: int) -> _Streetscape:
+    """All that is on the ground between the buildings' `footprints`."""
+    network = plan_network(street_map(layout, side))
+    tiles = list(tqdm(ground.patchwork(layout, network.paving), "Ground", unit="tile", leave=False, delay=_QUIET))
+    blocked = [tile[kind] for tile in tiles for kind in ("roads", "water")] + footprints
+    rng = np.random.default_rng(seed)
+    if layout.roads_follow_lanes:
+        plan = plan_streets(network)
+        props = roadside_props(layout, network, plan, blocked, street_trees, rng)
+    else:  # the props follow the layout alone, and people and posts make way for them
+        props = streets.props(layout, blocked, street_trees, rng)
+        plan = plan_streets(network, prop_footprints(props))
+    ground.cut_crossings(tiles, plan.crossings)
+    return _Streetscape(plan, props, tiles)
+
+
+def _ground_assets(tiles: list[dict[str, Geometry]], design: Design) -> list[Asset]:
+    """One for each kind of ground."""
     assets = []
     for kind in ground.CLASSES:
         patches = [ground.ground_mesh(kind, tile[kind], design.styles) for tile in tiles if tile[kind].area]
         if patches:
             assets.append(Asset(id=kind, kind=kind, mesh=meshes.join(*patches)))
-    return assets, [tile[kind] for tile in tiles for kind in ("roads", "crossings", "water")]
+    return assets
 
 
 def _wall_area(building_solids: list[Building]) -> float:
@@ -126,6 +155,7 @@ def build_city(
     critic: Critic | None = None,
     most: int = 100,
     rounds: int = 2,
+    driving_side: str | None = None,
 ) -> City:
     """Build a city. The same arguments give the same one.
 
@@ -138,10 +168,12 @@ def build_city(
         critic: such as `painting.critics.MllmCritic`, in place of measurements.
         most: how many buildings, the largest first, a given painter paints and a given critic sees.
         rounds: how often a building may be painted again.
+        driving_side: "left" or "right". By default it is that of the map's country, and right in a made-up city.
     """
     seed = checks.integer("seed", seed, 0)
     rounds = checks.integer("rounds", rounds, 0, 10)
     most = checks.integer("most", most, 1, MAX_PICTURES)
+    side = side_of(layout, driving_side)
     plan = _design(layout, prompt, reference, seed, designer, design)
     solids_of = {
         building.source_id: building_solids
@@ -158,22 +190,24 @@ def build_city(
             return asset
         return painter.paint(asset, f"{advice} {style.description}".strip(), int(rng.integers(2**31)))
 
-    buildings = {name: paint(name) for name in tqdm(solids_of, "Buildings", unit="building")}
+    buildings = {name: paint(name) for name in tqdm(solids_of, "Buildings", unit="building", delay=_QUIET)}
     judged = {name: asset for name, asset in buildings.items() if critic is None or name in largest}
     faults = refine(judged, plan.styles, critic or MeasuringCritic(), paint, rounds) if judged else [{}]
     buildings |= judged
 
-    crossings = streets.crossings(layout)
-    ground_assets, blocked = _ground(layout, crossings, plan)
-    blocked += [solid.footprint for building_solids in solids_of.values() for solid in building_solids]
+    footprints = [solid.footprint for building_solids in solids_of.values() for solid in building_solids]
+    streetscape = _streetscape(layout, side, footprints, plan.street_trees, seed)
     if too_small := len(layout.buildings) - len(solids_of):
         layout = replace(layout, skipped=layout.skipped | {"buildings: too small to draw": too_small})
     return City(
         layout=layout,
-        assets=(*buildings.values(), *ground_assets),
-        props=streets.props(layout, blocked, plan.street_trees, np.random.default_rng(seed)),
-        markings=streets.markings(layout, crossings),
-        crossings=crossings,
+        assets=(*buildings.values(), *_ground_assets(streetscape.tiles, plan)),
+        props=streetscape.props,
+        markings=streetscape.plan.markings,
+        crossings=streetscape.plan.crossings,
+        lanes=streetscape.plan.lanes,
+        stop_signs=streetscape.plan.stop_signs,
+        masts=streetscape.plan.masts,
         design=plan.to_json(),
         record={"seed": seed, "faults": faults},
     )

@@ -33,6 +33,9 @@ def add_to(commands: arguments.Commands) -> None:
     layout.add_argument("--scale", type=float, help="its metres a pixel (default: 1)")
     layout.add_argument("--height-scale", type=float, help="its metres a unit (default: 1)")
     layout.add_argument("--size", type=float, help="metres along a made-up city's side (default: 600)")
+    layout.add_argument(
+        "--driving-side", choices=("left", "right"), help="by default that of the map's country, or else right"
+    )
     looks = build.add_argument_group("design, texture and refinement")
     looks.add_argument("--reference", type=Path, help="a picture of the wanted style")
     looks.add_argument("--design", type=Path, help="an edited design.json")
@@ -72,7 +75,7 @@ def _layout(parsed: argparse.Namespace) -> "Layout":
     if set(given) in ({"bbox"}, {"place"}):
         return cities.download_layout(**given)
     if set(given) <= {"size"}:
-        return cities.procedural_layout(parsed.seed, **given)
+        return cities.procedural_layout(parsed.seed, driving=True, **given)
     raise ValueError(
         "Give one layout: a map, perhaps with --bbox; a semantic map with --heights and its scales; --bbox or --place "
         "alone, to download; or none, perhaps with --size."
@@ -125,7 +128,7 @@ def _build(parsed: argparse.Namespace) -> "City":
         designer=vlm if parsed.designer == "mllm" else None,
         critic=MllmCritic(vlm) if vlm and parsed.critic == "mllm" else None,
         painter=painter,
-        **arguments.given(parsed, "seed", "design", "most", "rounds"),
+        **arguments.given(parsed, "seed", "design", "most", "rounds", "driving_side"),
     )
 
 
@@ -146,10 +149,20 @@ def _write(parsed: argparse.Namespace, make: Callable[[], "City"], inputs: list[
     print(f"Wrote city.glb, city.json and {PREVIEW}. Look around with: dreamland city view {parsed.out}")
 
 
+def _print_lanes(city: "City") -> None:
+    lanes = city.lanes.lanes
+    kilometres = lanes["length"][lanes["leads_on"]].sum() / 1000
+    if kilometres:
+        print(f"Traffic keeps {'right' if city.lanes.side == 1 else 'left'}, on {kilometres:.1f} km of lanes.")
+    else:
+        print("It has no streets on which traffic could go round, so it is for walking only.")
+
+
 def _print_summary(city: "City") -> None:
     west, south, east, north = city.layout.bounds
     contents = f"{len(city.layout.buildings)} buildings, {len(city.layout.roads)} roads and paths"
     print(f"{east - west:.0f} by {north - south:.0f} m, {contents}.")
+    _print_lanes(city)
     for reason, count in city.layout.skipped.items():
         print(f"Skipped {count} {reason}.")
     faults = city.record.get("faults")  # for each round of painting

@@ -90,7 +90,7 @@ def look_down(city, x, y, height=3.5):
 def test_the_map_is_where_it_should_be_and_nothing_false_blocks_a_street(city):
     assert look_down(city, 30, 2) == (Kind.ROAD, 0) == look_down(city, 55, 2)  # the second is under the canopy
     assert look_down(city, 55, 2, 50) == (Kind.BUILDING, 4.4)
-    assert look_down(city, 30, -4.5) == (Kind.SIDEWALK, 0.12) and look_down(city, 30, -50) == (Kind.WATER, 0)
+    assert look_down(city, 30, -7) == (Kind.SIDEWALK, 0.12) and look_down(city, 30, -50) == (Kind.WATER, 0)
     assert look_down(city, -25, -25, 50) == (Kind.TERRAIN, 0) == look_down(city, -50, 60)  # a courtyard, and a tunnel
     assert look_down(city, 30, 30, 50) == (Kind.BUILDING, 30)
     through = RENDERER.draw([Shot(city.stage(), NOBODY, street_camera(np.array([-30, -58, np.pi / 2]), (17, 17), 0))])

@@ -1,5 +1,6 @@
 """Lines (N, 2) with evenly spaced points, as lanes are made of."""
 
+import itertools
 import math
 
 import numpy as np
@@ -81,3 +82,42 @@ def bend(start: np.ndarray, start_direction: np.ndarray, end: np.ndarray, end_di
         + t**3 * last
     )
     return np.concatenate([[start], curve, [end]])
+
+
+def eased(line: np.ndarray, start_direction: np.ndarray, end_direction: np.ndarray) -> np.ndarray:
+    """An even line, with its first and last few metres bent so that it starts and ends in these directions."""
+    reach = min(6, (len(line) - 1) // 2)
+    if reach < 2:
+        return line
+    directions = tangents(line)
+    last = len(line) - 1 - reach
+    way_in = bend(line[0], start_direction, line[reach], directions[reach])
+    way_out = bend(line[last], directions[last], line[-1], end_direction)
+    return np.concatenate([way_in, line[reach:last], way_out])
+
+
+def _arc(centre: np.ndarray, start: np.ndarray, angle: float) -> np.ndarray:
+    """From `start`, `angle` radians anticlockwise about `centre`."""
+    headings = geometry.headings(start - centre) + np.linspace(0, angle, 20)
+    return centre + math.dist(start, centre) * geometry.directions(headings)
+
+
+def arcs_between(
+    start: np.ndarray, start_direction: np.ndarray, end: np.ndarray, end_direction: np.ndarray, radius: float
+) -> list[np.ndarray]:
+    """Dubins' paths of an arc, a straight line and an arc between two poses, without loops, the shortest first."""
+    lines = []
+    for first_turn, last_turn in itertools.product((1, -1), repeat=2):  # 1 is to the left
+        first_centre = start - first_turn * radius * to_the_right(start_direction)
+        last_centre = end - last_turn * radius * to_the_right(end_direction)
+        apart = math.dist(first_centre, last_centre)
+        sideways = (first_turn - last_turn) * radius
+        if apart <= abs(sideways):
+            continue
+        straight = geometry.directions(geometry.headings(last_centre - first_centre) + math.asin(sideways / apart))
+        first_angle = float(turn_between(start_direction, straight))
+        last_angle = float(turn_between(straight, end_direction))
+        if first_angle * first_turn >= 0 and last_angle * last_turn >= 0:
+            way_out = _arc(last_centre, end, -last_angle)[::-1]
+            lines.append(np.concatenate([_arc(first_centre, start, first_angle), way_out]))
+    return sorted(lines, key=length_of)

@@ -2,24 +2,35 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
+from enum import Enum
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import shapely
+from shapely.ops import substring
 
 from dreamland.cities.lanes import curves
 from dreamland.cities.lanes.overlaps import linestrings
 from dreamland.cities.lanes.sections import Section
-from dreamland.cities.lanes.streets import Street, StreetMap, TurnLanes
+from dreamland.cities.lanes.streets import Direction, Street, StreetMap
+from dreamland.cities.sources.road_tags import TurnLanes
 from dreamland.world import geometry
 
 Node = tuple[float, float]  # its place, to a centimetre
 _SHARP_CORNER = np.radians(40)
 _SHORT = 25.0  # m; a shorter piece of a road takes the lanes of the piece that it continues
 _ROUNDING = 2.5  # m over which an edge's corners are rounded
-_FROM_WALLS = 0.2  # m
+_FARTHEST_WALL = 30.0  # m; one that is farther from a road's middle is in no road's way
+_MID_BLOCK = 45.0  # m from both ends of its edge, beyond which a signal is for a crossing and not for a junction
+
+
+class NodeKind(Enum):
+    PLAIN = "plain"
+    FLYOVER = "flyover"  # where streets cross without meeting
+    SIGNALLED_CROSSING = "signalled crossing"  # between junctions
 
 
 @dataclass(frozen=True)
@@ -28,7 +39,9 @@ class End:
 
     node: Node
     street_id: str
-    turns: TurnLanes  # of the lanes that arrive there
+    speed_limit: float  # m/s, of the lanes that arrive there
+    turns: TurnLanes = ()  # likewise
+    kind: NodeKind = NodeKind.PLAIN
 
 
 @dataclass(eq=False)
@@ -40,8 +53,7 @@ class Edge:
     end: End
     street: Street
     section: Section
-    # For the start and for the end: the least number of metres that its junction takes of it.
-    least_setbacks: list[float] = field(default_factory=lambda: [0.0, 0.0])
+    clearance: float  # m from its middle to the nearest wall
 
     @cached_property
     def line(self) -> np.ndarray:
@@ -52,8 +64,13 @@ class Edge:
     def length(self) -> float:
         return curves.length_of(self.line)
 
+    @property
+    def arms(self) -> tuple["Arm", "Arm"]:
+        """At its start, and at its end."""
+        return Arm(self, at_start=True), Arm(self, at_start=False)
+
     def reversed(self) -> "Edge":
-        return Edge(self.points[::-1], self.end, self.start, self.street, self.section.reversed())
+        return Edge(self.points[::-1], self.end, self.start, self.street, self.section.reversed(), self.clearance)
 
 
 @dataclass(frozen=True)
@@ -71,6 +88,14 @@ class Arm:
     def line(self) -> np.ndarray:
         """From the node outwards."""
         return self.edge.line if self.at_start else self.edge.line[::-1]
+
+    @property
+    def section(self) -> Section:
+        return self.edge.section
+
+    @property
+    def street(self) -> Street:
+        return self.edge.street
 
     @property
     def opposite(self) -> "Arm":
@@ -96,8 +121,8 @@ class Arm:
 def arms_by_node(edges: Iterable[Edge]) -> dict[Node, list[Arm]]:
     arms = defaultdict(list)
     for edge in edges:
-        arms[edge.start.node].append(Arm(edge, at_start=True))
-        arms[edge.end.node].append(Arm(edge, at_start=False))
+        for arm in edge.arms:
+            arms[arm.end.node].append(arm)
     return arms
 
 
@@ -126,38 +151,71 @@ def _add_flyovers(paths: list[list[Node]]) -> set[Node]:
     return flyovers
 
 
-def _cut(street: Street, path: list[Node], uses: Counter[Node]) -> Iterator[tuple[np.ndarray, End, End]]:
-    """A street's points and ends between each two of its nodes."""
+class _Piece(NamedTuple):
+    """A street between two of its nodes."""
+
+    street: Street
+    points: np.ndarray
+    start: End
+    end: End
+
+
+def _cut(street: Street, path: list[Node], uses: Counter[Node], flyovers: set[Node]) -> Iterator[_Piece]:
     points = np.array(path)
     steps = np.diff(points, axis=0)
     is_corner = np.abs(curves.turn_between(steps[:-1], steps[1:])) > _SHARP_CORNER
     last = len(path) - 1
     inner = [n for n in range(1, last) if uses[path[n]] > 1 or (is_corner[n - 1] and not street.is_roundabout)]
-    for first, end in pairwise([0, *inner, last]):
-        yield (
-            points[first : end + 1],
-            End(path[first], street.id, street.backward_turns if first == 0 else ()),
-            End(path[end], street.id, street.forward_turns if end == last else ()),
+
+    def end_at(number: int, arriving: Direction) -> End:
+        return End(
+            node=path[number],
+            street_id=street.id,
+            speed_limit=arriving.speed_limit,
+            turns=arriving.turns if number in (0, last) else (),
+            kind=NodeKind.FLYOVER if path[number] in flyovers else NodeKind.PLAIN,
         )
+
+    for first, end in pairwise([0, *inner, last]):
+        yield _Piece(street, points[first : end + 1], end_at(first, street.backward), end_at(end, street.forward))
+
+
+def _may_join(first: Arm, second: Arm) -> bool:
+    """Whether two edges that meet only each other are one road, with the same ways open."""
+    if first.edge is second.edge or first.street.is_roundabout != second.street.is_roundabout:
+        return False
+    if first.end.kind == NodeKind.SIGNALLED_CROSSING:
+        return False
+    if first.end.kind == NodeKind.FLYOVER and first.end.street_id != second.end.street_id:
+        return False
+    return bool(first.arriving) == bool(second.leaving) and bool(first.leaving) == bool(second.arriving)
 
 
 def _joined(first: Arm, second: Arm) -> Edge | None:
     """Two edges that meet only each other as one, unless the road changes there."""
-    if first.edge is second.edge or first.edge.street.is_roundabout != second.edge.street.is_roundabout:
+    if not _may_join(first, second):
         return None
     before = first.edge.reversed() if first.at_start else first.edge
     after = second.edge if second.at_start else second.edge.reversed()
     corner = curves.turn_between(before.points[-1] - before.points[-2], after.points[1] - after.points[0])
-    lanes_before = (before.section.forward, before.section.backward)
-    lanes_after = (after.section.forward, after.section.backward)
-    if abs(corner) > _SHARP_CORNER or np.sign(lanes_before).tolist() != np.sign(lanes_after).tolist():
-        return None
     shorter, longer = sorted([before, after], key=lambda edge: curves.length_of(edge.points))
-    is_alike = lanes_before == lanes_after and before.street.speed_limit == after.street.speed_limit
-    if not is_alike and curves.length_of(shorter.points) > _SHORT:
+    is_alike = (
+        (first.arriving, first.leaving) == (second.leaving, second.arriving)
+        and (before.start.speed_limit, before.end.speed_limit) == (after.start.speed_limit, after.end.speed_limit)
+        and before.section.parking_width == after.section.parking_width
+    )
+    clearance = min(before.clearance, after.clearance)
+    section = longer.section.between_walls(clearance)
+    if abs(corner) > _SHARP_CORNER or not (is_alike or curves.length_of(shorter.points) < _SHORT) or section is None:
         return None
-    section = min(longer.section, shorter.section, key=lambda section: section.width)
-    edge = Edge(np.concatenate([before.points, after.points[1:]]), before.start, after.end, longer.street, section)
+    edge = Edge(
+        points=np.concatenate([before.points, after.points[1:]]),
+        start=replace(before.start, speed_limit=longer.start.speed_limit),
+        end=replace(after.end, speed_limit=longer.end.speed_limit),
+        street=longer.street,
+        section=section,
+        clearance=clearance,
+    )
     return edge if section.forward else edge.reversed()
 
 
@@ -173,28 +231,61 @@ def join_edges(edges: list[Edge]) -> list[Edge]:
             del kept[arm.edge]
             arms[arm.opposite.end.node].remove(arm.opposite)
         kept[joined] = None
-        for arm in (Arm(joined, at_start=True), Arm(joined, at_start=False)):
+        for arm in joined.arms:
             arms[arm.end.node].append(arm)
     return list(kept)
 
 
-def street_graph(streets: StreetMap) -> tuple[list[Edge], set[Node]]:
-    """The edges that have room for a lane between the buildings, and the nodes at which roads cross without meeting."""
+def _split(edge: Edge, along: float) -> tuple[Edge, Edge]:
+    """At a signalled crossing."""
+    line = shapely.LineString(edge.points)
+    before = shapely.get_coordinates(substring(line, 0, along))
+    after = shapely.get_coordinates(substring(line, along, line.length))
+    (node,) = _nodes_of(after[:1])
+    middle = End(node, edge.street.id, edge.end.speed_limit, kind=NodeKind.SIGNALLED_CROSSING)
+    return (
+        replace(edge, points=before, end=middle),
+        replace(edge, points=after, start=replace(middle, speed_limit=edge.start.speed_limit)),
+    )
+
+
+def places_along(edges: list[Edge], points: np.ndarray) -> dict[Edge, list[float]]:
+    """For each edge, the sorted distances from its start of those of some points (N, 2) that are on it."""
+    lines = linestrings([edge.points for edge in edges])
+    spots = shapely.points(points)
+    found: dict[Edge, list[float]] = {edge: [] for edge in edges}
+    for spot, edge in shapely.STRtree(lines).query_nearest(spots, max_distance=1.5, all_matches=False).T.tolist():
+        found[edges[edge]].append(lines[edge].project(spots[spot]))
+    return {edge: sorted(distances) for edge, distances in found.items()}
+
+
+def _with_signalled_crossings(edges: list[Edge], streets: StreetMap) -> Iterator[Edge]:
+    signals = np.reshape([sign.place for sign in streets.signs_of("signal")], (-1, 2))
+    for edge, distances in places_along(edges, signals).items():
+        rest = edge
+        cut_at = 0.0
+        for along in distances:
+            if edge.street.sidewalks and cut_at + _MID_BLOCK < along < edge.length - _MID_BLOCK:
+                before, rest = _split(rest, along - cut_at)
+                cut_at = along
+                yield before
+        yield rest
+
+
+def street_graph(streets: StreetMap) -> list[Edge]:
+    """The edges that have room for a lane between the buildings."""
     usable = [street for street in streets.streets if len(_nodes_of(street.points)) > 1]
     paths = [_nodes_of(street.points) for street in usable]
     flyovers = _add_flyovers(paths)
     uses = Counter(node for path in paths for node in path)
-    pieces = [
-        (street, *piece) for street, path in zip(usable, paths, strict=True) for piece in _cut(street, path, uses)
-    ]
-    clearances = np.full(len(pieces), np.inf)
-    lines = linestrings([points for _, points, _, _ in pieces])
-    (near, _), distances = streets.solid.query_nearest(lines, 20.0, return_distance=True, all_matches=False)
+    pieces = [piece for street, path in zip(usable, paths, strict=True) for piece in _cut(street, path, uses, flyovers)]
+    clearances = np.full(len(pieces), _FARTHEST_WALL)
+    lines = linestrings([piece.points for piece in pieces])
+    (near, _), distances = streets.solid.query_nearest(lines, _FARTHEST_WALL, return_distance=True, all_matches=False)
     clearances[near] = distances
     edges = []
-    for (street, points, start, end), clearance in zip(pieces, clearances.tolist(), strict=True):
-        width = min(street.width, 2 * (clearance - _FROM_WALLS))
-        section = Section.fitted(width, street.forward, street.backward, street.may_park) if width > 0 else None
+    for piece, clearance in zip(pieces, clearances.tolist(), strict=True):
+        section = piece.street.section.between_walls(clearance)
         if section is not None:
-            edges.append(Edge(points, start, end, street, section))
-    return join_edges(edges), flyovers
+            edges.append(Edge(piece.points, piece.start, piece.end, piece.street, section, clearance))
+    return list(_with_signalled_crossings(join_edges(edges), streets))

@@ -11,154 +11,204 @@ from scipy.cluster.hierarchy import DisjointSet
 from shapely import Geometry
 
 from dreamland.cities.lanes import curves
-from dreamland.cities.lanes.graph import Arm, Edge, Node, arms_by_node, join_edges
+from dreamland.cities.lanes.graph import Arm, Edge, Node, NodeKind, arms_by_node, join_edges
 from dreamland.cities.lanes.overlaps import overlaps
-from dreamland.world import geometry
+from dreamland.cities.lanes.streets import StreetMap
 
-CORNER_RADIUS = 3.5  # m, of a kerb
+TURNING_ROOM = 19.0  # m at a dead end that are kept for turning round
+_SHORTEST_TURNING_ROAD = 45.0  # m
 _LONGEST_SETBACK = 45.0  # m
 _TAPER = 7.0  # m on each side of a node at which a road's lanes change
 _SHORTEST_ROAD = 8.0  # m; junctions with less between them are one
 _WIDEST_JUNCTION = 50.0  # m between its nodes
 _STUB = 1.0  # m of road that is kept between junctions that are too large to be one
 _NEAR_AN_END = 14.0  # m
-_ROUNDS = 8
+_MEDIAN = 1.2  # m that are left between two roads, if they have width to spare
+_PAST_THE_MOUTH = 4.0  # m of each arm that belong to a junction's area
+_ROUNDS = 12  # after which roads that still overlap are left out
 
 
 @dataclass(eq=False)
 class Junction:
-    """Attributes:
-    arms: the roads that lead to and from it.
-    mouths: for each, the metres from its node to where it is clear of the others.
-    inner: the edges between its nodes.
-    """
+    """Where roads meet, change or end."""
 
-    nodes: list[Node]
-    arms: list[Arm] = field(default_factory=list)
+    corner_radius: float  # m, of its kerbs
+    nodes: list[Node] = field(default_factory=list)
+    # For each road that leads to or from it: the metres from its node to where it is clear of the others.
     mouths: dict[Arm, float] = field(default_factory=dict)
-    inner: list[Edge] = field(default_factory=list)
+    inner: list[Edge] = field(default_factory=list)  # the edges between its nodes
 
-    @cached_property
-    def area(self) -> Geometry:
-        """What is paved, up to a few metres past each mouth."""
-        parts = [shapely.LineString(edge.points).buffer(edge.section.width / 2, quad_segs=2) for edge in self.inner]
-        for arm in self.arms:
-            stub = curves.resampled(arm.line, end=min(self.mouths[arm] + 2 * CORNER_RADIUS, arm.edge.length))
-            parts.append(shapely.LineString(stub).simplify(0.05).buffer(arm.edge.section.width / 2, quad_segs=2))
-        return geometry.close_gaps(shapely.union_all(parts), CORNER_RADIUS)
+    @property
+    def arms(self) -> list[Arm]:
+        return list(self.mouths)
 
     @property
     def has_roundabout(self) -> bool:
         return any(edge.street.is_roundabout for edge in self.inner)
 
+    @property
+    def is_signalled_crossing(self) -> bool:
+        return len(self.mouths) == 2 and all(arm.end.kind == NodeKind.SIGNALLED_CROSSING for arm in self.mouths)
 
-def _setback(arm: Arm, other: Arm) -> float:
+    def outwards(self, arm: Arm) -> np.ndarray:
+        """The unit vector away from it, at an arm's mouth."""
+        return arm.direction(self.mouths[arm], over=3)
+
+    def _stub(self, arm: Arm, beyond: float) -> Geometry:
+        line = curves.resampled(arm.line, end=min(self.mouths[arm] + beyond, arm.edge.length))
+        return shapely.LineString(line).simplify(0.05).buffer(arm.section.width / 2, quad_segs=2, cap_style="flat")
+
+    @cached_property
+    def area(self) -> Geometry:
+        """Its roads and the rounded corners between them, up to a few metres past each mouth."""
+        parts = [
+            shapely.LineString(edge.line).simplify(0.05).buffer(edge.section.width / 2, quad_segs=3)
+            for edge in self.inner
+        ]
+        for arm in self.mouths:
+            parts.append(self._stub(arm, beyond=0.5))
+            parts.append(
+                shapely.Point(arm.end.node).buffer(min(other.section.width for other in self.mouths) / 2, quad_segs=3)
+            )
+        rounded = (
+            shapely.union_all(parts).buffer(self.corner_radius, quad_segs=5).buffer(-self.corner_radius, quad_segs=5)
+        )
+        return shapely.union_all([rounded, *(self._stub(arm, _PAST_THE_MOUTH) for arm in self.mouths)])
+
+
+def _setback(arm: Arm, other: Arm, corner_radius: float) -> float:
     """How far along `arm` its road is clear of the other's, with room for a rounded kerb between them."""
-    half = arm.edge.section.width / 2
-    other_half = other.edge.section.width / 2
+    half = arm.section.width / 2
+    other_half = other.section.width / 2
     angle = abs(float(curves.turn_between(arm.direction(), other.direction())))
     if angle > math.pi / 2:
-        return (max(half * math.sin(angle - math.pi / 2), other_half) + CORNER_RADIUS) / math.tan(angle / 2)
+        return (max(half * math.sin(angle - math.pi / 2), other_half) + corner_radius) / math.tan(angle / 2)
     if angle > math.pi / 3:
-        return (other_half + half * math.cos(angle)) / math.sin(angle) + CORNER_RADIUS / math.tan(angle / 2)
+        return (other_half + half * math.cos(angle)) / math.sin(angle) + corner_radius / math.tan(angle / 2)
     reach = int(_LONGEST_SETBACK)
     gaps = shapely.distance(shapely.points(arm.line[:reach]), shapely.LineString(other.line[: reach + 10]))
     clear = np.flatnonzero(gaps > half + other_half)
-    return (clear[0] if len(clear) else len(gaps)) + CORNER_RADIUS
+    return float(clear[0] if len(clear) else len(gaps)) + corner_radius
 
 
-def _mouths(edges: list[Edge]) -> dict[Arm, float]:
-    mouths = {}
-    for arms in arms_by_node(edges).values():
-        for arm in arms:
-            least = _TAPER if len(arms) == 2 else 0.0 if len(arms) == 1 else CORNER_RADIUS
-            mouths[arm] = max(least, arm.edge.least_setbacks[0 if arm.at_start else 1])
-        for arm, other in permutations(arms, 2):
-            mouths[arm] = min(max(mouths[arm], _setback(arm, other)), _LONGEST_SETBACK)
-    return mouths
+def _spare_width(edge: Edge) -> float:
+    return edge.section.width - edge.section.snug_width
 
 
-def _junctions(edges: list[Edge]) -> list[Junction]:
-    """Nodes with too little road between them make one junction, as where dual carriageways meet."""
-    mouths = _mouths(edges)
-    arms_at = arms_by_node(edges)
-    clusters = DisjointSet(arms_at)
+class _Fitter:
+    """Moves mouths back, narrows edges and leaves some out, until no two roads overlap."""
 
-    def road_left(edge: Edge) -> float:
-        return edge.length - mouths[Arm(edge, at_start=True)] - mouths[Arm(edge, at_start=False)]
+    def __init__(self, edges: list[Edge], streets: StreetMap) -> None:
+        self._edges = edges
+        self._streets = streets
+        self._least_mouths: dict[Arm, float] = {}
 
-    short = sorted((edge for edge in edges if road_left(edge) < _SHORTEST_ROAD), key=lambda edge: edge.length)
-    for edge in short:
-        nodes = np.array([*clusters.subset(edge.start.node), *clusters.subset(edge.end.node)])
-        if np.hypot(*np.ptp(nodes, axis=0)) < _WIDEST_JUNCTION:
-            clusters.merge(edge.start.node, edge.end.node)
-    junctions: dict[Node, Junction] = {}
-    for node in arms_at:
-        junctions.setdefault(clusters[node], Junction([])).nodes.append(node)
-    for edge in edges:
-        arms = [Arm(edge, at_start=True), Arm(edge, at_start=False)]
-        if clusters.connected(edge.start.node, edge.end.node) and road_left(edge) < 3 * _SHORTEST_ROAD:
-            junctions[clusters[edge.start.node]].inner.append(edge)
-            continue
-        taken = sum(mouths[arm] for arm in arms)
-        share = min(max(edge.length - _STUB, edge.length / 2) / max(taken, 1e-6), 1.0)
-        for arm in arms:
-            junction = junctions[clusters[arm.end.node]]
-            junction.arms.append(arm)
-            junction.mouths[arm] = mouths[arm] * share
-    return [junction for junction in junctions.values() if junction.arms]
+    def _fits_in_the_city(self, line: np.ndarray, width: float) -> np.ndarray:
+        """At each point of a road's middle."""
+        low, high = np.reshape(self._streets.bounds, (2, 2))
+        return ((line > low + width / 2) & (line < high - width / 2)).all(axis=1)
 
+    def _dead_end_mouth(self, arm: Arm) -> float:
+        inside = float(np.argmax(self._fits_in_the_city(arm.line, arm.section.width + 1)))
+        may_turn_round = arm.arriving and arm.leaving and arm.edge.length - inside > _SHORTEST_TURNING_ROAD
+        return inside + TURNING_ROOM if may_turn_round else inside
 
-def _part(edge: Edge, mouths: dict[Arm, float], start: float, end: float) -> bool:
-    """If the stretch from `start` to `end` of an edge's road is at a junction, let the junction take it."""
-    first = mouths[Arm(edge, at_start=True)]
-    last = mouths[Arm(edge, at_start=False)]
-    length = edge.length - first - last
-    if end < min(_NEAR_AN_END, length / 2) and first + end + 1 > edge.least_setbacks[0]:
-        edge.least_setbacks[0] = first + end + 1
-        return True
-    if length - start < min(_NEAR_AN_END, length / 2) and last + length - start + 1 > edge.least_setbacks[1]:
-        edge.least_setbacks[1] = last + length - start + 1
-        return True
-    return False
-
-
-def _make_room(junctions: list[Junction], last_round: bool) -> tuple[bool, set[Edge]]:
-    """Part or narrow the roads that overlap. Returns whether any did, and those that must go for lack of room."""
-    mouths = {arm: mouth for junction in junctions for arm, mouth in junction.mouths.items()}
-    edges = [arm.edge for arm in mouths if arm.at_start]
-    lines = [
-        curves.resampled(edge.line, mouths[Arm(edge, True)], edge.length - mouths[Arm(edge, False)]) for edge in edges
-    ]
-    halves = np.array([edge.section.width / 2 - 0.05 for edge in edges])
-    found = overlaps(lines, halves)
-    changed: set[Edge] = set()
-    dropped = set()
-    for line, other, start, end, other_start, other_end, gap in found.tolist():
-        pair = [edges[line], edges[other]]
-        if changed.intersection(pair) and not last_round:
-            continue
-        changed.update(pair)
-        if not last_round and (_part(pair[0], mouths, start, end) | _part(pair[1], mouths, other_start, other_end)):
-            continue
-        excess = sum(edge.section.width for edge in pair) - 2 * gap
-        wider = max(pair, key=lambda edge: edge.section.width)
-        narrowed = wider.section.narrower(by=min(excess, max(excess / 2, 1.0)))
-        if narrowed is None or last_round:
-            dropped.add(min(pair, key=lambda edge: (edge.street.rank, edge.length)))
+    def _mouths(self, arms: list[Arm]) -> dict[Arm, float]:
+        """For the arms of one node."""
+        radius = self._streets.corner_radius
+        if len(arms) == 1:
+            least = self._dead_end_mouth(arms[0])
+        elif len(arms) == 2:
+            least = _STUB / 2 if arms[0].end.kind == NodeKind.SIGNALLED_CROSSING else _TAPER
         else:
-            wider.section = narrowed
-    return len(found) > 0, dropped
+            least = radius
+        mouths = {arm: max(least, self._least_mouths.get(arm, 0.0)) for arm in arms}
+        for arm, other in permutations(arms, 2):
+            mouths[arm] = min(max(mouths[arm], _setback(arm, other, radius)), _LONGEST_SETBACK)
+        return mouths
 
+    def _junctions(self) -> list[Junction]:
+        """Nodes with too little road between them make one junction, as where dual carriageways meet."""
+        arms_at = arms_by_node(self._edges)
+        mouths = {arm: mouth for arms in arms_at.values() for arm, mouth in self._mouths(arms).items()}
+        taken = {edge: sum(mouths[arm] for arm in edge.arms) for edge in self._edges}
+        clusters = DisjointSet(arms_at)
+        for edge in sorted(self._edges, key=lambda edge: edge.length):
+            if edge.length - taken[edge] < _SHORTEST_ROAD:
+                nodes = np.array([*clusters.subset(edge.start.node), *clusters.subset(edge.end.node)])
+                if np.hypot(*np.ptp(nodes, axis=0)) < _WIDEST_JUNCTION:
+                    clusters.merge(edge.start.node, edge.end.node)
+        junctions = {clusters[node]: Junction(self._streets.corner_radius) for node in arms_at}
+        for node in arms_at:
+            junctions[clusters[node]].nodes.append(node)
+        for edge in self._edges:
+            if clusters.connected(edge.start.node, edge.end.node) and edge.length - taken[edge] < 3 * _SHORTEST_ROAD:
+                junctions[clusters[edge.start.node]].inner.append(edge)
+                continue
+            share = min(max(edge.length - _STUB, edge.length / 2) / max(taken[edge], 1e-6), 1.0)
+            for arm in edge.arms:
+                junctions[clusters[arm.end.node]].mouths[arm] = mouths[arm] * share
+        return [junction for junction in junctions.values() if junction.mouths]
 
-def fit_junctions(edges: list[Edge]) -> list[Junction]:
-    """The junctions of a graph, between which no two roads overlap. It may narrow edges, or leave some out."""
-    rounds = 0
-    while True:
-        junctions = _junctions(edges)
-        rounds += 1
-        overlapped, dropped = _make_room(junctions, last_round=rounds >= _ROUNDS)
-        if not overlapped:
-            return junctions
+    def _move_a_mouth(self, edge: Edge, mouths: dict[Arm, float], start: float, end: float) -> bool:
+        """If the stretch from `start` to `end` of an edge's road is at a junction, let the junction take it."""
+        length = edge.length - sum(mouths[arm] for arm in edge.arms)
+        for arm, reach in zip(edge.arms, (end, length - start), strict=True):
+            mouth = mouths[arm] + reach + 1
+            if reach < min(_NEAR_AN_END, length / 2) and self._least_mouths.get(arm, 0.0) < mouth < _LONGEST_SETBACK:
+                self._least_mouths[arm] = mouth
+                return True
+        return False
+
+    def _half_with_median(self, edge: Edge) -> float:
+        wants_a_median = self._streets.roads_follow_lanes and _spare_width(edge) > 1e-3
+        return edge.section.width / 2 + (_MEDIAN / 2 if wants_a_median else -0.05)
+
+    def _make_room(self, junctions: list[Junction], is_last_round: bool) -> bool:
+        """Part, narrow or leave out the roads that overlap or leave the city. Returns whether there were any."""
+        mouths = {arm: mouth for junction in junctions for arm, mouth in junction.mouths.items()}
+        edges = [arm.edge for arm in mouths if arm.at_start]
+        lines = [
+            curves.resampled(edge.line, mouths[edge.arms[0]], edge.length - mouths[edge.arms[1]]) for edge in edges
+        ]
+        dropped = {
+            edge
+            for edge, line in zip(edges, lines, strict=True)
+            if not self._fits_in_the_city(line, edge.section.width - 1).all()
+        }
+        halves = [edge.section.width / 2 - 0.05 if is_last_round else self._half_with_median(edge) for edge in edges]
+        changed = set(dropped)
+        for found in overlaps(lines, np.array(halves)):
+            pair = [edges[found["line"]], edges[found["other"]]]
+            if changed.intersection(pair):
+                continue
+            changed.update(pair)
+            narrowed = None
+            widest = max(pair, key=lambda edge: (round(max(_spare_width(edge), 0), 2), edge.section.width))
+            if not is_last_round:
+                moved_one = self._move_a_mouth(pair[0], mouths, found["start"], found["end"])
+                moved_other = self._move_a_mouth(pair[1], mouths, found["other_start"], found["other_end"])
+                if moved_one or moved_other:
+                    continue
+                excess = 2 * (halves[found["line"]] + halves[found["other"]] - found["gap"]) + 0.1
+                narrowed = widest.section.narrower(by=min(excess, max(excess / 2, 1.0)))
+            if narrowed is None:
+                dropped.add(min(pair, key=lambda edge: (edge.street.rank, edge.length)))
+            else:
+                widest.section = narrowed
         if dropped:
-            edges = join_edges([edge for edge in edges if edge not in dropped])
+            self._edges = join_edges([edge for edge in self._edges if edge not in dropped])
+        return bool(changed)
+
+    def fit(self) -> list[Junction]:
+        rounds = 0
+        while True:
+            junctions = self._junctions()
+            rounds += 1
+            if not self._make_room(junctions, is_last_round=rounds >= _ROUNDS):
+                return junctions
+
+
+def fit_junctions(edges: list[Edge], streets: StreetMap) -> list[Junction]:
+    """The junctions of a graph, between which no two roads overlap. It may narrow edges, or leave some out."""
+    return _Fitter(edges, streets).fit()

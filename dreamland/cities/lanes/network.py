@@ -1,63 +1,69 @@
-"""A city's roads, junctions and rules, from which both its `Lanes` and its paint are made."""
+"""A city's roads, junctions and kerbs: all of its lanes' shape, which is settled before anything stands beside them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from dreamland.cities.lanes import curves
-from dreamland.cities.lanes.control import Rules, decide_rules, signalled_junctions
-from dreamland.cities.lanes.graph import street_graph
+from dreamland.cities.lanes.graph import Arm, Edge, street_graph
 from dreamland.cities.lanes.junctions import Junction, fit_junctions
-from dreamland.cities.lanes.overlaps import overlaps
+from dreamland.cities.lanes.paving import Paving, pave
 from dreamland.cities.lanes.roads import Road, RoadLane, lay_roads
+from dreamland.cities.lanes.signs import signalled_junctions
 from dreamland.cities.lanes.streets import StreetMap
+from dreamland.cities.lanes.sweeps import LargeSweeps, large_sweeps, without_strays
 from dreamland.cities.lanes.turns import TurnFinder, TurningPath
+
+_SHORTEST_APPROACH = 7.5  # m; on a shorter lane no car can wait, so it has no signal or stop sign of its own
 
 
 @dataclass(frozen=True, eq=False)
 class Network:
     streets: StreetMap
     junctions: list[Junction]
-    roads: list[Road]
+    signalled: list[Junction]  # those that should have signals
+    roads: dict[Edge, Road]
     road_lanes: list[RoadLane]
     paths: list[TurningPath]
-    rules: Rules
+    paving: Paving
 
+    @cached_property
+    def lines(self) -> list[np.ndarray]:
+        """The middles of all lanes, as `Lanes` numbers them."""
+        return [lane.line for lane in self.road_lanes] + [path.line for path in self.paths]
 
-def swept_half_width(line: np.ndarray, large: bool) -> float:
-    """Metres on either side of a line that a vehicle on it may cover. In a bend its body cuts the corner."""
-    curvature = float(curves.curvatures(line).max())
-    return 1.3 + min(7.5 * curvature, 1.3) if large else 1.05 + 1.4 * curvature
+    @cached_property
+    def large_sweeps(self) -> LargeSweeps:
+        return large_sweeps(self.road_lanes, self.paths)
 
+    @cached_property
+    def entries(self) -> set[Arm]:
+        """The arms from which a path starts."""
+        return {path.source.arm for path in self.paths}
 
-def strays(road_lanes: list[RoadLane], paths: list[TurningPath], large: bool) -> set[TurningPath]:
-    """The paths on which a vehicle could touch one in a road lane that the path neither leaves nor enters."""
-    lines = [lane.line for lane in road_lanes] + [path.line for path in paths]
-    reaches = [1.05] * len(road_lanes) + [swept_half_width(path.line, large) for path in paths]
-    found = overlaps(lines, np.array(reaches), first_other=len(road_lanes))
-    straying = set()
-    for lane, other in found[found["line"] < len(road_lanes)][["line", "other"]].tolist():
-        path = paths[other - len(road_lanes)]
-        if road_lanes[lane] not in (path.source, path.target):
-            straying.add(path)
-    return straying
+    def arriving_at(self, arm: Arm) -> list[RoadLane]:
+        """From the kerb."""
+        return self.roads[arm.edge].lanes[arm]
+
+    def can_wait_at(self, arm: Arm) -> bool:
+        """Whether traffic enters a junction by this arm, and has room to stand before it."""
+        road = self.roads[arm.edge]
+        return arm in self.entries and road.end - road.start > _SHORTEST_APPROACH
 
 
 def plan_network(streets: StreetMap) -> Network:
-    edges, flyovers = street_graph(streets)
-    junctions = fit_junctions(edges)
+    junctions = fit_junctions(street_graph(streets), streets)
     signalled = signalled_junctions(junctions, streets)
-    signalled_arms = {arm for junction in signalled for arm in junction.arms}
-    roads = lay_roads(junctions, streets.crossings, signalled_arms, streets.side)
+    roads = lay_roads(junctions, signalled, streets)
     road_lanes = [lane for road in roads.values() for lanes in road.lanes.values() for lane in lanes]
-    finder = TurnFinder(streets, roads, flyovers)
-    paths = [path for junction in junctions for path in finder.paths(junction)]
-    straying = strays(road_lanes, paths, large=False)
+    finder = TurnFinder(streets, roads)
+    paths = without_strays(road_lanes, [path for junction in junctions for path in finder.paths(junction)])
     return Network(
         streets=streets,
         junctions=junctions,
-        roads=list(roads.values()),
+        signalled=signalled,
+        roads=roads,
         road_lanes=road_lanes,
-        paths=[path for path in paths if path not in straying],
-        rules=decide_rules(junctions, signalled, roads, streets),
+        paths=paths,
+        paving=pave(streets, junctions, paths),
     )

@@ -1,10 +1,8 @@
-"""What goes on and beside the roads: lane lines, crossings, trees and furniture.
+"""What stands beside the roads: trees and furniture.
 
 A site, in this module, is a row of x, y and a heading. Props are part of a city's fingerprint, so the order in which
 random numbers are drawn must not change.
 """
-
-from collections import Counter, defaultdict
 
 import numpy as np
 import shapely
@@ -14,7 +12,6 @@ from dreamland.cities.layout import Layout, Road
 from dreamland.renderers.scenery.library import model_library
 from dreamland.renderers.scenery.places import FOLIAGE
 from dreamland.world import geometry
-from dreamland.world.scene import Marking
 from dreamland.world.scenery import Props, prop_rows
 
 _TREES_A_HECTARE = {"forest": 70, "grass": 7}
@@ -23,7 +20,6 @@ _MAX_SCATTERED = 40_000
 # Metres between two on the same side of a street.
 _LAMP_SPACING = 68.0
 _TREE_SPACING = 15.0
-_CROSSING_WIDTH = 3.0  # m
 
 
 def carriageways(layout: Layout) -> list[Road]:
@@ -35,59 +31,6 @@ def _headings(line: shapely.LineString, along: np.ndarray) -> np.ndarray:
     """A line's direction at some distances along it."""
     behind, ahead = geometry.points_along(shapely.get_coordinates(line), along + np.array([[-1.0], [1.0]]))
     return geometry.headings(ahead - behind)
-
-
-def crossings(layout: Layout) -> Geometry:
-    """A rectangle across the road at each crossing, unless it would touch an earlier one."""
-    roads = carriageways(layout)
-    road_tree = shapely.STRtree([road.line for road in roads])
-    found = []
-    for point in (spot.point for spot in layout.spots if spot.kind == "crossing"):
-        for number in road_tree.query_nearest(point, max_distance=1.5, all_matches=False):
-            road = roads[number]
-            heading = _headings(road.line, np.array([road.line.project(point)]))
-            size = np.array([[_CROSSING_WIDTH, max(road.width - 0.4, 3.2)]])
-            found += list(geometry.rectangles(shapely.get_coordinates(point), heading, size))
-    rectangles = np.array(found, object)
-    later, earlier = shapely.STRtree(rectangles).query(rectangles, "intersects").reshape(2, -1)
-    return shapely.MultiPolygon(list(np.delete(rectangles, later[earlier < later])))
-
-
-def _junctions(roads: list[Road]) -> list[Geometry]:
-    """A disc wherever three or more arms meet."""
-    arms: Counter[tuple[float, float]] = Counter()
-    widest: dict[tuple[float, float], float] = defaultdict(float)
-    for road in roads:
-        points = [(x, y) for x, y in shapely.get_coordinates(road.line).round(1).tolist()]
-        arms.update(points + points[1:-1])  # a road has two arms at each point but its ends
-        for point in points:
-            widest[point] = max(widest[point], road.width)
-    return [shapely.Point(point).buffer(0.6 * widest[point] + 2, quad_segs=2) for point in arms if arms[point] > 2]
-
-
-def _lane_lines(road: Road, stretch: shapely.LineString) -> list[Marking]:
-    found = []
-    for lane in range(1, road.lanes):
-        offset = (lane / road.lanes - 0.5) * (road.width - 0.6)
-        is_solid = not road.oneway and road.lanes > 2 and lane == road.lanes // 2
-        for line in shapely.get_parts(stretch.offset_curve(offset) if offset else stretch):
-            if line.length:
-                found.append(Marking(shapely.get_coordinates(line), yellow=False, dashed=not is_solid))
-    return found
-
-
-def markings(layout: Layout, crossed: Geometry) -> tuple[Marking, ...]:
-    """Lines between lanes, which stop at junctions and at the crossings in `crossed`."""
-    roads = [road for road in carriageways(layout) if road.kind != "service"]
-    gaps = shapely.STRtree([*_junctions(roads), *geometry.polygons(crossed)])
-    found = []
-    for road in roads:
-        if road.lanes > 1:
-            painted = road.line - shapely.union_all(gaps.geometries[gaps.query(road.line)])
-            for stretch in shapely.get_parts(shapely.line_merge(painted)):
-                if stretch.length > 4:
-                    found += _lane_lines(road, stretch)
-    return tuple(found)
 
 
 def _roadside_sites(roads: list[Road], spacing: float, setback: float) -> np.ndarray:
@@ -132,17 +75,20 @@ def _filled_in(mapped: np.ndarray, more: np.ndarray, distance: float) -> np.ndar
     return np.concatenate([mapped, _away_from(mapped_tree, distance, more)])
 
 
-def props(layout: Layout, blocked: list[Geometry], street_trees: float, rng: np.random.Generator) -> Props:
+def props(
+    layout: Layout, blocked: list[Geometry], street_trees: float, rng: np.random.Generator, tree_setback: float = 1.0
+) -> Props:
     """The map's trees and furniture, and more where it has few.
 
     Args:
         blocked: the areas on which none may stand.
         street_trees: the share of streets that are lined with trees.
+        tree_setback: metres from the kerb to those.
     """
     mapped = {kind: _mapped_sites(layout, kind, rng) for kind in ("tree", "lamp", "bench", "bin")}
     streets = [road for road in carriageways(layout) if road.sidewalks]
     avenues = [road for road in streets if rng.random() < street_trees]
-    more_trees = np.concatenate([_roadside_sites(avenues, _TREE_SPACING, setback=1.0), _scattered_sites(layout, rng)])
+    more_trees = np.concatenate([_roadside_sites(avenues, _TREE_SPACING, tree_setback), _scattered_sites(layout, rng)])
     more_lamps = _roadside_sites(streets, _LAMP_SPACING, setback=0.6)
     wide_roads = [road for road in layout.roads if road.level != "tunnel" and road.width > 2.5]
     obstacles = shapely.STRtree(blocked + [road.line.buffer(road.width / 2, quad_segs=1) for road in wide_roads])

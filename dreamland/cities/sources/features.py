@@ -3,17 +3,19 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 import shapely
 from shapely import Geometry
 
-from dreamland.cities.layout import Area, Bounds, Layout, Road, Spot
+from dreamland.cities.layout import Area, Bounds, Layout, Restriction, Road, Spot
+from dreamland.cities.sources import road_tags
 from dreamland.cities.sources import tags as tagging
 from dreamland.cities.sources.buildings import Outline, buildings_of
 from dreamland.cities.sources.coast import sea
 from dreamland.cities.sources.crop import check_bbox, default_crop
-from dreamland.cities.sources.osm import Feature, assemble
+from dreamland.cities.sources.osm import Feature, TurnMembers, assemble
 from dreamland.cities.sources.tags import Tags, is_set
 from dreamland.core import checks
 from dreamland.world import geometry
@@ -59,12 +61,11 @@ def _level(tags: Tags) -> str:
 
 def _road(feature: Feature, kind: str, line: shapely.LineString) -> Road:
     tags = feature.tags
-    oneway = is_set(tags, "oneway") or tags.get("junction") == "roundabout" or kind == "motorway"
+    oneway = road_tags.flow(tags, kind) != road_tags.Flow.BOTH
     lanes = 0
     width = tagging.PATH_WIDTHS.get(kind, _RAIL_WIDTH)
     if kind in tagging.LANES:
-        usual_lanes = max(tagging.LANES[kind] // 2, 1) if oneway else tagging.LANES[kind]
-        lanes = int(tagging.count(tags.get("lanes"), most=12) or 0) or usual_lanes
+        lanes = road_tags.total_lanes(tags, kind)
         shoulders = 1.6 if lanes == 1 and kind != "service" else 0.6
         width = lanes * _LANE_WIDTH + shoulders
     tagged_width = tagging.length(tags.get("width"))
@@ -80,6 +81,7 @@ def _road(feature: Feature, kind: str, line: shapely.LineString) -> Road:
         oneway=oneway,
         level=_level(tags),
         sidewalks=is_a_street and tags.get("sidewalk") not in ("no", "none"),
+        tags=road_tags.driving_tags(tags) if lanes else {},
     )
 
 
@@ -92,6 +94,7 @@ class _Sorter:
         self.roads: list[Road] = []
         self.areas: list[Area] = []
         self.spots: list[Spot] = []
+        self.restrictions: list[Restriction] = []
         self.coast: list[shapely.LineString] = []
         self.skipped: Counter[str] = Counter()
         self._parts: list[Outline] = []
@@ -101,7 +104,9 @@ class _Sorter:
         shape = feature.shape
         road_kind = tagging.road_kind(tags)
         is_a_square = is_set(tags, "area") or feature.source_id.startswith("relation/")
-        if shape is not None and shape.geom_type == "Point":
+        if feature.turn is not None:
+            self._add_restriction(feature, feature.turn)
+        elif shape is not None and shape.geom_type == "Point":
             self._add_point(tags, shape)
         elif shape is not None and tags.get("natural") == "coastline":
             self.coast += _lines(shape)
@@ -145,9 +150,15 @@ class _Sorter:
     def _add_point(self, tags: Tags, point: shapely.Point) -> None:
         kind = tagging.spot_kind(tags)
         if kind and self.crop.contains(point):
-            self.spots.append(Spot(point, kind))
+            self.spots.append(Spot(point, kind, road_tags.sign_tags(tags)))
         elif tagging.is_building(tags) and self.crop.contains(point):
             self.skipped["buildings: only a point"] += 1
+
+    def _add_restriction(self, feature: Feature, turn: TurnMembers) -> None:
+        rule = road_tags.restriction_for_cars(feature.tags)
+        if rule and feature.shape is not None and self.crop.intersects(feature.shape):
+            for from_id, to_id in product(turn.from_ids, turn.to_ids):
+                self.restrictions.append(Restriction(feature.shape, from_id, to_id, only=rule.startswith("only_")))
 
     def _add_building(self, feature: Feature) -> None:
         is_a_part = not is_set(feature.tags, "building")
@@ -252,4 +263,6 @@ def layout_of(
         origin=(longitude, latitude),
         attribution=attribution,
         skipped={reason: count for reason, count in sorted(sorter.skipped.items()) if count},
+        restrictions=tuple(sorter.restrictions),
+        roads_follow_lanes=True,
     )

@@ -19,10 +19,18 @@ from dreamland.core.formats import JsonObject
 
 MAX_NODES = 3_000_000
 _ID_BYTES = 20  # about what one takes in XML
+_PBF_TYPES = {"n": "node", "w": "way", "r": "relation"}
 _CUT = "cut at the edge of the file"
 Place = tuple[float, float]  # longitude, latitude
 Node = int | Place | None  # of a way: an id, a place given in line, or one that Overpass left out
 Member = int | list[Node]  # of a relation: a way's id, or its nodes given in line
+
+
+class TurnMembers(NamedTuple):
+    """The `source_id`s of the ways that a turn restriction leads from and to."""
+
+    from_ids: list[str]
+    to_ids: list[str]
 
 
 class Feature(NamedTuple):
@@ -30,6 +38,16 @@ class Feature(NamedTuple):
     tags: Tags
     shape: Geometry | None  # in degrees; a closed way is a closed line
     fault: str = ""  # why the shape is missing, or not whole
+    turn: TurnMembers | None = None  # if it is a turn restriction, whose shape is its `via`
+
+
+class Role(NamedTuple):
+    """Any member of a turn restriction."""
+
+    role: str
+    kind: str  # "node" or "way"
+    ref: int
+    places: list[Node]  # if they are given in line
 
 
 class Way(NamedTuple):
@@ -39,7 +57,8 @@ class Way(NamedTuple):
 
 class Relation(NamedTuple):
     tags: Tags
-    members: list[Member]
+    members: list[Member]  # its ways
+    roles: list[Role]  # those of its members that have the role "from", "via" or "to"
 
 
 @dataclass
@@ -64,12 +83,13 @@ class Elements:
         earlier = self.ways.get(number, Way({}, []))
         self.ways[number] = Way(tags or earlier.tags, nodes or earlier.nodes)
 
-    def add_relation(self, number: int, tags: Tags, members: list[Member]) -> None:
-        earlier = self.relations.get(number, Relation({}, []))
-        self.relations[number] = Relation(tags or earlier.tags, members or earlier.members)
+    def add_relation(self, number: int, tags: Tags, members: list[Member], roles: list[Role]) -> None:
+        earlier = self.relations.get(number, Relation({}, [], []))
+        roles = [role for role in roles if role.role in ("from", "via", "to")]
+        self.relations[number] = Relation(tags or earlier.tags, members or earlier.members, roles or earlier.roles)
 
     def features(self) -> Iterator[Feature]:
-        """The tagged nodes, the multipolygons and the tagged ways, each in the order of their ids."""
+        """The tagged nodes, the multipolygons and turn restrictions, and the tagged ways, each in the order of ids."""
         for number, tags in sorted(self.node_tags.items()):
             yield Feature(f"node/{number}", tags, shapely.Point(self.places[number]))
         building_outlines: set[int] = set()  # some mappers tag a building's outer way too
@@ -79,6 +99,8 @@ class Elements:
                 if feature.shape and "building" in relation.tags:
                     building_outlines.update(self._outer_ways(relation, feature.shape))
                 yield feature
+            elif relation.tags.get("type", "").startswith("restriction"):
+                yield self._restriction(number, relation)
         for number, way in sorted(self.ways.items()):
             if way.tags and not (number in building_outlines and "building" in way.tags):
                 yield self._line(number, way)
@@ -99,6 +121,22 @@ class Elements:
             lines.append([place for place in places if place])
         area = assemble(lines)
         return cut._replace(shape=area, fault="" if area else "its rings do not close")
+
+    def _via_places(self, via: Role) -> list[Place]:
+        if via.kind == "node":
+            nodes: list[Node] = [via.ref]
+        else:
+            nodes = self.ways[via.ref].nodes if via.ref in self.ways else []
+        return [place for place in self._places(via.places or nodes) if place]
+
+    def _restriction(self, number: int, relation: Relation) -> Feature:
+        places = [place for role in relation.roles if role.role == "via" for place in self._via_places(role)]
+        ways = [role for role in relation.roles if role.kind == "way"]
+        turn = TurnMembers(
+            from_ids=[f"way/{way.ref}" for way in ways if way.role == "from"],
+            to_ids=[f"way/{way.ref}" for way in ways if way.role == "to"],
+        )
+        return Feature(f"relation/{number}", relation.tags, shapely.MultiPoint(places) if places else None, turn=turn)
 
     def _outer_ways(self, relation: Relation, area: Geometry) -> Iterator[int]:
         for member in relation.members:
@@ -176,6 +214,11 @@ def _xml_member(member: ElementTree.Element) -> Member:
     return places or int(member.attrib["ref"])
 
 
+def _xml_role(member: ElementTree.Element) -> Role:
+    places: list[Node] = [_place(node.attrib) for node in member.iter() if "lat" in node.attrib]
+    return Role(member.get("role", ""), member.get("type", ""), int(member.get("ref", 0)), places)
+
+
 def read_xml(data: bytes) -> Elements:
     """A website export, Overpass' answer or JOSM's save. Only this format can mark an object as deleted."""
     elements = Elements()
@@ -194,7 +237,7 @@ def read_xml(data: bytes) -> Elements:
             elements.add_way(int(attributes["id"]), tags, [_xml_node(node) for node in element.iter("nd")])
         elif element.tag == "relation":
             members = [_xml_member(member) for member in element.iter("member") if member.get("type") == "way"]
-            elements.add_relation(int(attributes["id"]), tags, members)
+            elements.add_relation(int(attributes["id"]), tags, members, list(map(_xml_role, element.iter("member"))))
     return elements
 
 
@@ -204,6 +247,11 @@ def _json_type(element: JsonObject) -> str:
 
 def _json_places(element: JsonObject) -> list[Node]:
     return [_place(point) if point else None for point in element.get("geometry", ())]
+
+
+def _json_role(member: JsonObject) -> Role:
+    places: list[Node] = [_place(member)] if "lat" in member else _json_places(member)
+    return Role(str(member.get("role", "")), _json_type(member), int(member.get("ref", 0)), places)
 
 
 def read_overpass_json(document: JsonObject) -> Elements:
@@ -220,7 +268,8 @@ def read_overpass_json(document: JsonObject) -> Elements:
             elements.add_way(int(element["id"]), tags, nodes)
         elif kind == "relation":
             ways = [member for member in element.get("members", ()) if _json_type(member) == "way"]
-            elements.add_relation(int(element["id"]), tags, [_json_places(way) or int(way["ref"]) for way in ways])
+            members: list[Member] = [_json_places(way) or int(way["ref"]) for way in ways]
+            elements.add_relation(int(element["id"]), tags, members, list(map(_json_role, element.get("members", ()))))
     return elements
 
 
@@ -249,7 +298,8 @@ def read_pbf(data: bytes, limit: int) -> Elements:
             elif item.is_way():
                 elements.add_way(item.id, tags, [node.ref for node in listed])
             elif item.is_relation():
-                elements.add_relation(item.id, tags, [member.ref for member in listed if member.type == "w"])
+                roles = [Role(member.role, _PBF_TYPES[member.type], member.ref, []) for member in listed]
+                elements.add_relation(item.id, tags, [role.ref for role in roles if role.kind == "way"], roles)
     except RuntimeError as error:
         raise EOFError(str(error)) from error
     return elements

@@ -12,10 +12,13 @@ import shapely
 from shapely import Geometry
 
 from dreamland.cities.layout import Area, Building, Layout, Road, Spot, check_extent
+from dreamland.cities.sources.street_grid import StreetGrid
 from dreamland.core import checks
 from dreamland.world import geometry
 
 _SETBACK = 3.2  # m from a road's edge to the blocks
+_CORNER = 4.0  # m
+_OUTSKIRTS_BLOCK = 3000.0  # m², at most
 _LANES = {"primary": 4, "secondary": 2, "residential": 2}
 # A block's centrality is about 1 in the middle of the city, and 0 in its corners.
 _TOWERS_FROM = 0.78
@@ -135,19 +138,35 @@ def _crossings(roads: list[Road], rng: np.random.Generator) -> Iterator[Spot]:
                     yield Spot(road.line.interpolate(distance), "crossing")
 
 
-def procedural_layout(seed: int = 0, size: float = 600.0) -> Layout:
-    """A square city of `size` metres a side, with towers near the middle, then courtyard blocks, then houses."""
+def _inside_a_ring_road(crop: shapely.Polygon, unbuilt: Geometry, rng: np.random.Generator) -> list[Geometry]:
+    """The blocks, with corners cut to leave a pavement behind the rounded kerbs. The outskirts are cut into several."""
+    blocks = []
+    for block in geometry.polygons(crop - unbuilt.buffer(_CORNER, quad_segs=1).buffer(-_CORNER, quad_segs=1)):
+        blocks += _lots(block, _OUTSKIRTS_BLOCK, rng) if block.intersects(crop.boundary) else [block]
+    return blocks
+
+
+def procedural_layout(seed: int = 0, size: float = 600.0, *, driving: bool = False) -> Layout:
+    """A square city of `size` metres a side, with towers near the middle, then courtyard blocks, then houses.
+
+    Args:
+        driving: whether its streets are made for traffic. They then lie inside a ring road and vary from one lane to
+            six, with parking, signals and signs. If not, they are a plain grid that runs off the city's edge.
+    """
     rng = np.random.default_rng(checks.integer("seed", seed, 0))
     half_side = checks.number("size", size, 150) / 2
     check_extent(size, size)
     crop = shapely.box(-half_side, -half_side, half_side, half_side)
-    roads = _streets(rng, crop, half_side)
+    grid = StreetGrid(rng, half_side) if driving else None
+    roads = grid.roads() if grid else _streets(rng, crop, half_side)
     river = _river(rng, half_side) & crop
     taken = [road.line.buffer(road.width / 2 + _SETBACK, quad_segs=2) for road in roads]
     taken.append(river.buffer(5, quad_segs=2))
+    unbuilt = shapely.union_all(taken)
+    blocks = _inside_a_ring_road(crop, unbuilt, rng) if driving else list(geometry.polygons(crop - unbuilt))
     areas = [Area(river, "water", "river")]
     buildings: list[Building] = []
-    for number, block in enumerate(geometry.polygons(crop - shapely.union_all(taken))):
+    for number, block in enumerate(blocks):
         centrality = 1 - np.hypot(*block.centroid.coords[0]) / (1.25 * half_side) + rng.normal(0, 0.1)
         if block.area < 350 or rng.random() < 0.1:
             areas.append(Area(block, "forest" if rng.random() < 0.4 else "grass", f"park/{number}"))
@@ -165,5 +184,6 @@ def procedural_layout(seed: int = 0, size: float = 600.0) -> Layout:
         buildings=tuple(buildings),
         roads=tuple(roads),
         areas=tuple(area for area in areas if area.polygon.area),
-        spots=tuple(_crossings(roads, rng)),
+        spots=tuple(grid.spots() if grid else _crossings(roads, rng)),
+        roads_follow_lanes=driving,
     )

@@ -38,6 +38,10 @@ _SPOTS = {
     ("natural", "tree"): "tree",
     ("highway", "street_lamp"): "lamp",
     ("highway", "crossing"): "crossing",
+    ("highway", "traffic_signals"): "signal",
+    ("highway", "stop"): "stop",
+    ("highway", "give_way"): "give_way",
+    ("highway", "mini_roundabout"): "mini_roundabout",
     ("amenity", "bench"): "bench",
     ("amenity", "waste_basket"): "bin",
 }
@@ -148,6 +152,6 @@ def area_kind(tags: Tags) -> str | None:
 
 def spot_kind(tags: Tags) -> str | None:
     """The kind of `Spot` that it is, if any."""
-    if tags.get("crossing") in ("unmarked", "no", "informal"):
-        return None
-    return next((kind for (key, value), kind in _SPOTS.items() if tags.get(key) == value), None)
+    kind = next((kind for (key, value), kind in _SPOTS.items() if tags.get(key) == value), None)
+    is_unmarked = tags.get("crossing") in ("unmarked", "no", "informal")
+    return None if kind == "crossing" and is_unmarked else kind

@@ -1,18 +1,17 @@
 """A city made ready for robots, which all envs of a process share."""
 
-import os
 import weakref
+from dataclasses import replace
 from functools import cached_property, lru_cache
-from pathlib import Path
 
-from dreamland.cities import City, build_city, load_city, procedural_layout
+from dreamland.cities import City
+from dreamland.cities.opening import open_city
 from dreamland.cities.space.navmesh import NavMesh
 from dreamland.cities.space.obstacles import plan_of
 from dreamland.cities.space.trips import ROBOT_RADIUS, ROOMY, Trips
-from dreamland.core import checks
 from dreamland.core.outputs import PathLike
+from dreamland.world.scene import Scene
 
-_MADE_UP_SIZE = 400.0  # m
 _LEAST_PAVED = 200.0  # m²
 _ARENAS: "weakref.WeakValueDictionary[int, Arena]" = weakref.WeakValueDictionary()  # by their city's `id`
 
@@ -27,6 +26,15 @@ class Arena:
         _ARENAS[id(city)] = self
 
     @cached_property
+    def scene(self) -> Scene:
+        """The city without its traffic's masts and signs, which are no part of the free space."""
+        scene = self.city.scene
+        assert scene.city is not None
+        return replace(
+            scene, masts=scene.masts[:0], stop_signs=scene.stop_signs[:0], city=replace(scene.city, stages={})
+        )
+
+    @cached_property
     def walkways(self) -> NavMesh:
         """Where people walk: sidewalks, paths and crossings, or any open ground in a city that has none."""
         paved = plan_of(self.city, ("sidewalks", "paths", "crossings"))
@@ -36,22 +44,12 @@ class Arena:
 
 
 @lru_cache(4)
-def _made_up(seed: int) -> Arena:
-    return Arena(build_city(procedural_layout(seed, _MADE_UP_SIZE), seed=seed))
-
-
-@lru_cache(4)
-def _saved(path: Path, modified: int) -> Arena:
-    """`modified` is in the cache's key, so that a city that was built again is read again."""
-    return Arena(load_city(path))
+def _kept(city: City) -> Arena:
+    return Arena(city)
 
 
 def arena_of(city: City | PathLike | int) -> Arena:
-    """From a `City`, its folder, or the seed of a made-up one."""
+    """From a `City`, its folder, or the seed of a made-up one. Those of the last few folders and seeds are kept."""
     if isinstance(city, City):
         return _ARENAS.get(id(city)) or Arena(city)
-    if not isinstance(city, str | os.PathLike):
-        return _made_up(checks.integer("city, if not a folder,", city, 0))
-    path = Path(city).absolute()
-    record = path if path.name == "city.json" else path / "city.json"
-    return _saved(path, record.stat().st_mtime_ns if record.is_file() else 0)
+    return _kept(open_city(city))

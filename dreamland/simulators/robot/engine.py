@@ -117,7 +117,7 @@ class RobotEngine:
         self._controls = [0.0, 0.0]
         self._steps = 0
         self._measure(hit_object=False, hit_person=False)
-        return replace(arena.city.scene, route=trip.path)
+        return replace(arena.scene, route=trip.path)
 
     def begin_step(self, action: Action) -> None:
         self._controls = self.spec.actions.decode(action).tolist()
