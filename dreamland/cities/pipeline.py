@@ -32,7 +32,7 @@ from dreamland.vlm import Vlm
 from dreamland.world import meshes
 from dreamland.world.scenery import MAX_PICTURES, Props
 
-_QUIET = 5.0  # s before a step shows its progress
+_QUIET = 10.0  # s before a step shows its progress
 
 
 class Painter(Protocol):
