@@ -16,6 +16,8 @@ from gpus import GpuTensor, mock_gpu
 from PIL import Image
 from tiny_judges import save_photos, use_random_resnet, use_tiny_dino
 
+from dreamland.bench import drawing
+from dreamland.cities.viewer import Viewer
 from dreamland.cli import main
 from dreamland.datasets.drives import Drives
 from dreamland.renderers.editing import EditableFrame
@@ -110,6 +112,14 @@ def test_demo(gpu, metadrive, tmp_path):
     assert (tmp_path / "demo.png").exists()
 
 
+def test_bench(gpu, monkeypatch):
+    monkeypatch.setattr("torch.cuda.synchronize", lambda device: None)
+    shots = drawing.driving_shots
+    monkeypatch.setattr(drawing, "driving_shots", lambda episodes, count, size: shots(episodes, 8, SIZE))
+    results = list(drawing.throughput([built_in_street(0, 9)], "cuda:0", 0.01))
+    assert any(result.target for result in results) == gpu.can_draw
+
+
 @pytest.mark.parametrize("subject", ["drives", "city"])
 def test_evaluate(gpu, episode_file, town, tmp_path, monkeypatch, subject):
     photos = save_photos(tmp_path / "photos")
@@ -122,6 +132,12 @@ def test_evaluate(gpu, episode_file, town, tmp_path, monkeypatch, subject):
     run(f"evaluate --photos {photos} --judges dinov2 --size 64x36 --device cuda --out {tmp_path}/out {given}")
     results = json.loads((tmp_path / "out/evaluation.json").read_bytes())["results"]
     assert results["realtime"]["kid"] != results["sim"]["kid"]
+
+
+def test_the_city_viewer(town):
+    query = dict.fromkeys(("x", "y", "yaw", "pitch"), "0") | {"z": "50", "light": "day", "mode": "realtime"}
+    with mock_gpu(), Viewer(town) as viewer:
+        assert Image.open(io.BytesIO(viewer.picture(query))).format == "JPEG"
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
