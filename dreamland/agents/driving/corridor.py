@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dreamland.agents.driving.lanes import arc_length, pose_on_arc
+from dreamland.agents.driving.lanes import arc_length, place_on_arc, pose_on_arc
 from dreamland.core.compiling import compiled
 from dreamland.world import geometry
 
@@ -14,7 +14,9 @@ _RUN_OUT = 80  # m that a corridor goes straight on past the goal, so that there
 _SIDEWAYS = 3.0  # m/s² allowed in bends
 _BRAKING = 2.0  # m/s² before them
 _TAPER = 0.15  # m that a road narrows by in each metre before a lane ends
-_SIDESTEP = 5  # m on each side of a joint over which a road that is out of line is reached
+_OUT_OF_LINE = 0.5  # m from the end of one road to the line of the next
+_SIDESTEP = 10.0  # m of road in which the car moves over to that line
+_IN_LINE = 5.0  # m by which it has done so early
 _RECORDED_WIDTH = 8.0  # m; MetaDrive ends a recorded drive at 4 m from the logged path
 
 
@@ -53,17 +55,27 @@ def _speed_limits(directions: np.ndarray, offsets: np.ndarray) -> np.ndarray:
 
 
 def _middles(roads: Sequence[Mapping]) -> list[np.ndarray]:
-    """Points (n, 2) along each road's leftmost lane."""
-    middles: list[np.ndarray] = []
-    for road in roads:
-        arc = np.array(road["arc"], np.float64)
-        length = arc_length(arc)
-        stations = np.linspace(0, length, math.ceil(length) + 1)
-        middle = np.array([pose_on_arc(arc, along) for along in stations])[:, :2]
-        if middles and math.dist(middles[-1][-1], middle[0]) > 0.5:
-            middles[-1] = middles[-1][: max(len(middles[-1]) - _SIDESTEP, 1)]
-            middle = middle[min(_SIDESTEP, len(middle) - 1) :]
-        middles.append(middle)
+    """Points (n, 2) along each road's leftmost lane.
+
+    A single track that both directions share lies half a lane to the left of its neighbours, between solid lines. It
+    is drawn out at both ends and they are cut back, so that the car is in line all the while that it is on it.
+    """
+    arcs = np.array([road["arc"] for road in roads], np.float64)
+    starts = np.zeros(len(arcs))
+    ends = np.array([arc_length(arc) for arc in arcs])
+    for number in range(len(arcs) - 1):
+        x, y, _ = pose_on_arc(arcs[number], arc_length(arcs[number]))
+        _, left = place_on_arc(arcs[number + 1], x, y)
+        if left < -_OUT_OF_LINE:  # onto a single track
+            ends[number] -= _IN_LINE + _SIDESTEP
+            starts[number + 1] -= _IN_LINE
+        elif left > _OUT_OF_LINE:  # off it
+            ends[number] += _IN_LINE
+            starts[number + 1] += _IN_LINE + _SIDESTEP
+    middles = []
+    for arc, start, end in zip(arcs, starts, np.maximum(ends, starts), strict=True):
+        stations = np.linspace(start, end, math.ceil(end - start) + 1)
+        middles.append(np.array([pose_on_arc(arc, along) for along in stations])[:, :2])
     return middles
 
 
