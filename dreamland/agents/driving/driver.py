@@ -16,6 +16,8 @@ _STYLE = Style(cruise=8.5, headway=4.0, headway_seconds=0.5)  # with room to ste
 _WHEELBASE = 0.55  # as a share of a car's length
 _LOCK = math.radians(40)  # of MetaDrive's default car
 _FULL_BRAKE = 18.0  # m/s² that the pedal asks for when it is right down; the tyres give less
+_LEAST_STEERING = 0.16  # that is sent as one notch of a grid
+_FIRM_THROTTLE = 0.6  # on a grid, for each m/s of speed that is lacking
 _CATCH_UP_STEPS = 5  # in which the ego means to be where the recorded driver was
 
 
@@ -58,18 +60,21 @@ def _style(situation: DriveSituation, along: float) -> Style:
     return Style(cruise=cruise, headway=0.5, headway_seconds=0.1)
 
 
-def _smooth_controls(command: Command, wheelbase: float) -> tuple[float, float]:
-    steering = math.atan(wheelbase * command.curvature) / _LOCK
+def _throttle(command: Command) -> float:
     if command.acceleration <= -HARD_BRAKING:
-        return steering, -1.0
-    return steering, command.acceleration / (PULLING if command.acceleration > 0 else _FULL_BRAKE)
+        return -1.0
+    return command.acceleration / (PULLING if command.acceleration > 0 else _FULL_BRAKE)
 
 
-def _firm_controls(command: Command, wheelbase: float, speed: float, dt: float) -> tuple[float, float]:
-    """Gentle controls would be rounded to nothing on a grid. These point the car at its aim within a step or two."""
-    stride = max(speed * dt * 1.5, 1.0)
-    steering = math.atan(wheelbase * command.bearing / stride) / _LOCK
-    return steering, 0.6 * (command.speed - speed) if command.speed > 0 else -1.0
+def _controls(command: Command, ego: np.void, levels: tuple[int, int] | None) -> tuple[float, float]:
+    """Steering and throttle. A grid would round gentle ones to nothing, so the coarser it is, the firmer they are."""
+    steering = math.atan(_WHEELBASE * ego["length"] * command.curvature) / _LOCK
+    if levels is None:
+        return steering, _throttle(command)
+    steering_levels, _ = levels
+    notch = 2 / (steering_levels - 1)
+    throttle = _FIRM_THROTTLE * (command.speed - ego["speed"]) if command.speed > 0 else -1.0
+    return steering * max(notch / _LEAST_STEERING, 1.0), throttle
 
 
 def drive(situation: DriveSituation) -> np.ndarray:
@@ -81,9 +86,4 @@ def drive(situation: DriveSituation) -> np.ndarray:
     along, _ = place(corridor, ego["x"], ego["y"], float(station))
     style = _style(situation, along)
     command = plan(corridor, lanes, situation.now.actors, situation.before.actors, course.dt, along, style)
-    wheelbase = _WHEELBASE * ego["length"]
-    if course.actions.levels is None:
-        controls = _smooth_controls(command, wheelbase)
-    else:
-        controls = _firm_controls(command, wheelbase, ego["speed"], course.dt)
-    return np.clip(controls, -1, 1)
+    return np.clip(_controls(command, ego, course.actions.levels), -1, 1)

@@ -72,15 +72,14 @@ class Manoeuvre(NamedTuple):
 class Command(NamedTuple):
     """How a manoeuvre begins."""
 
-    bearing: float  # rad to the left, of the point that the car steers for
-    curvature: float  # 1/m, of the arc to that point
+    curvature: float  # 1/m, positive to the left
     speed: float  # m/s aimed at
     acceleration: float  # m/s²
 
 
 @compiled
-def _pursue(corridor: Corridor, car: Car, lane: int) -> tuple[float, float]:
-    """Pure pursuit of a lane: the bearing of a point ahead on it, and the curvature that leads there."""
+def _pursue(corridor: Corridor, car: Car, lane: int) -> float:
+    """Pure pursuit: the curvature that leads to a point ahead on a lane."""
     along, right = place(corridor, car.x, car.y, car.along)
     ahead = 2.0 + 0.35 * car.speed
     wanted = min(lane * corridor.lane_width, corridor.rightmost[station_at(corridor, along + ahead)])
@@ -91,10 +90,9 @@ def _pursue(corridor: Corridor, car: Car, lane: int) -> tuple[float, float]:
     sin = math.sin(car.heading)
     forwards = (aim_x - car.x) * cos + (aim_y - car.y) * sin + _REAR
     left = (aim_y - car.y) * cos - (aim_x - car.x) * sin
-    bearing = math.atan2(left, forwards)
     if forwards < 0:
-        return bearing, math.copysign(_TIGHTEST, left)
-    return bearing, 2 * left / (forwards**2 + left**2)
+        return math.copysign(_TIGHTEST, left)
+    return 2 * left / (forwards**2 + left**2)
 
 
 @compiled
@@ -139,7 +137,7 @@ def _path(corridor: Corridor, car: Car, manoeuvre: Manoeuvre, distances: np.ndar
     for metre in range(1, int(distances[-1] + _headway(manoeuvre.style, speeds.max())) + 2):
         while tick < TICKS - 1 and distances[tick] < metre:
             tick += 1
-        _, curvature = _pursue(corridor, car, manoeuvre.lane)
+        curvature = _pursue(corridor, car, manoeuvre.lane)
         turn = min(max(curvature, -_TIGHTEST), _TIGHTEST)
         course = car.heading + turn * (0.5 + _REAR)
         x = car.x + math.cos(course)
@@ -265,6 +263,6 @@ def plan(
             if cost < least_cost:
                 best = manoeuvre
                 least_cost = cost
-    bearing, curvature = _pursue(corridor, car, best.lane)
+    curvature = _pursue(corridor, car, best.lane)
     speed = _aimed_speed(corridor, best, along)
-    return Command(bearing, curvature, speed, _acceleration(car.speed, speed, best.braking))
+    return Command(curvature, speed, _acceleration(car.speed, speed, best.braking))
