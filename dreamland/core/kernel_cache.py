@@ -81,7 +81,7 @@ def _write(name: str, content: bytes) -> None:
     """Store a file in the first folder that takes it. If none does, the next process compiles again."""
     for folder in _folders():
         try:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            folder.mkdir(mode=0o755, parents=True, exist_ok=True)
             write_bytes(folder / name, xxhash.xxh3_64_digest(content) + content)
         except OSError:
             continue

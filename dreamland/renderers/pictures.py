@@ -6,24 +6,33 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from dreamland.world.layers import Layers
-from dreamland.world.semantics import PALETTE
+from dreamland.world.semantics import PALETTE, SemanticClass
 
 
 def layers_picture(layers: Layers) -> np.ndarray:
-    """Classes as colours, darker with depth."""
-    shade = np.where(layers.semantic == 0, 1.0, 0.4 + 0.6 * np.exp(-layers.depth / 60))
+    """Classes as uint8 colours (H, W, 3), darker with depth."""
+    shade = np.where(layers.semantic == SemanticClass.SKY, 1.0, 0.4 + 0.6 * np.exp(-layers.depth / 60))
     return (PALETTE[layers.semantic] * shade[..., None]).astype(np.uint8)
 
 
 def captioned(image: np.ndarray, text: str, bottom: bool = False) -> np.ndarray:
+    """A copy of a uint8 image (H, W, 3) with text in its top left corner, or its bottom left one."""
     picture = Image.fromarray(image)
-    font = ImageFont.load_default(max(len(image) // 16, 10))
-    place, anchor = ((6, len(image) - 4), "ld") if bottom else ((6, 4), "la")
-    ImageDraw.Draw(picture).text(place, text, "white", font, anchor, stroke_width=2, stroke_fill="black")
+    ImageDraw.Draw(picture).text(
+        xy=(6, len(image) - 4 if bottom else 4),
+        text=text,
+        fill="white",
+        font=ImageFont.load_default(max(len(image) // 16, 10)),
+        anchor="ld" if bottom else "la",
+        stroke_width=2,
+        stroke_fill="black",
+    )
     return np.asarray(picture)
 
 
 def tiled(images: Sequence[np.ndarray] | np.ndarray, columns: int = 3) -> np.ndarray:
+    """Images of one size as a grid, whose last row is filled up with black."""
     columns = min(columns, len(images))
-    cells = [*images, *[np.zeros_like(images[0])] * (-len(images) % columns)]
+    fillers = [np.zeros_like(images[0])] * (-len(images) % columns)
+    cells = [*images, *fillers]
     return np.vstack([np.hstack(cells[start : start + columns]) for start in range(0, len(cells), columns)])

@@ -1,6 +1,7 @@
 """Where compiled kernels are kept, and when they are compiled again."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -102,3 +103,8 @@ def test_the_kernels_that_were_used_longest_ago_make_room(cache, monkeypatch):
     assert compiles(True)
     assert not compiles(1)
     assert compiles(1.5)
+
+
+def test_no_module_uses_numbas_own_cache():
+    pattern = re.compile(r"(jit|vectorize)\([^)]*cache=True")
+    assert not [path for path in PACKAGE.rglob("*.py") if pattern.search(path.read_text(encoding="utf-8"))]

@@ -60,9 +60,7 @@ def test_views_of_shared_worlds_with_empty_rows_are_as_if_drawn_alone(shots):
 
 def test_python_does_no_work_for_each_view_or_world(shots):
     def calls(count):
-        stage_ids, actors, views = pack_shots(
-            [shot._replace(camera=replace(shot.camera, size=(4, 4))) for shot in shots] * count
-        )
+        stage_ids, actors, views = pack_shots(shots * count)
         renderer, events = CpuRenderer(threads=1), []
         renderer.draw_batch(stage_ids, actors, views)
         sys.setprofile(lambda *event: events.append(event))

@@ -12,7 +12,7 @@ from dreamland.renderers.raster.shots import Shot, Views, pack_shots
 from dreamland.renderers.scenery.atlas import texture_atlas
 from dreamland.world.layers import Layers
 
-_CALL_PIXELS = 2**17  # one call draws about this many, so that threads share a batch evenly and rarely need the GIL
+_PARTS_A_THREAD = 4  # of a batch; views differ in cost, so a thread that finishes early takes another part
 
 
 class Renderer(ABC):
@@ -52,8 +52,9 @@ class CpuRenderer(Renderer):
     device = "cpu"
 
     def __init__(self, threads: int | None = None, textures: np.ndarray | None = None) -> None:
-        self._thread_count = threads or cpu_count()
-        self._threads = Threads(self._thread_count)
+        threads = threads or cpu_count()
+        self._threads = Threads(threads)
+        self._most_parts = 1 if threads == 1 else _PARTS_A_THREAD * threads
         self._textures = None if textures is None else np.array(textures, np.int32).reshape(texture_atlas().shape)
 
     def draw_batch(self, stage_ids: np.ndarray, actors: np.ndarray, views: Views) -> Layers:
@@ -66,11 +67,12 @@ class CpuRenderer(Renderer):
             semantic=np.empty(shape, np.uint8),
             instance=np.empty(shape, np.int32),
         )
-        step = max(min(_CALL_PIXELS // (height * width), batch.count // self._thread_count), 1)
-        starts = range(0, batch.count, step)
-        self._threads.each(
-            len(starts), lambda call: self._draw(batch, slice(starts[call], starts[call] + step), layers)
-        )
+        parts = min(self._most_parts, batch.count)
+
+        def draw_part(part: int) -> None:
+            self._draw(batch, slice(batch.count * part // parts, batch.count * (part + 1) // parts), layers)
+
+        self._threads.each(parts, draw_part)
         return layers
 
     def _draw(self, batch: Batch, chosen: slice, out: Layers) -> None:

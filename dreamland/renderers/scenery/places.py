@@ -13,8 +13,8 @@ _CONCRETE: Colours = ((0.82, 0.82, 0.8), (0.66, 0.67, 0.68), (0.92, 0.9, 0.86), 
 _PASTEL: Colours = (*_STONE, (0.68, 0.7, 0.72), (0.66, 0.63, 0.57), (0.84, 0.76, 0.64), (0.96, 0.96, 0.94))
 _OCHRE: Colours = ((0.95, 0.78, 0.52), (0.9, 0.64, 0.48), (0.97, 0.92, 0.8), (0.93, 0.82, 0.64))
 
-LAWN = Surface(SemanticClass.TERRAIN, (0.42, 0.48, 0.29), Texture.GRASS, 6.0, Role.GROUND)
-_PAVED = Surface(SemanticClass.TERRAIN, (0.56, 0.55, 0.53), Texture.PAVING, 6.0, Role.GROUND)
+LAWN = Surface(SemanticClass.TERRAIN, (0.42, 0.48, 0.29), Texture.GRASS, tile=6.0, role=Role.GROUND)
+_PAVED = Surface(SemanticClass.TERRAIN, (0.56, 0.55, 0.53), Texture.PAVING, tile=6.0, role=Role.GROUND)
 _SAND = LAWN.but(colour=(0.9, 0.76, 0.56))
 
 
@@ -30,14 +30,40 @@ class Place:
     conifers: float = 0.0  # their share of the trees
     gardens: float = 0.0  # the share of the frontage with a hedge or a wall
     poles: tuple[str, ...] = ("lamp",)
-    hills: bool = False
+    hills: bool = False  # on the horizon, in place of a skyline
     clutter: float = 0.7  # the share of places along the pavement with a notice, a bin or the like
 
 
-_TOWN = Place(("brick shop", "old shop", "terrace", "flats"), _PASTEL, _PAVED, (5.0, 7.0), (0.1, 4.0), 0.5, 14)
-_DOWNTOWN = Place(("tenement", "flats", "office", "tower"), _CONCRETE, _PAVED, (6.0, 8.5), (0.1, 3.0), 0.4, 4)
+_TOWN = Place(
+    buildings=("brick shop", "old shop", "terrace", "flats"),
+    walls=_PASTEL,
+    ground=_PAVED,
+    setback=(5.0, 7.0),
+    gap=(0.1, 4.0),
+    street_trees=0.5,
+    trees=14,
+)
+_DOWNTOWN = Place(
+    buildings=("tenement", "flats", "office", "tower"),
+    walls=_CONCRETE,
+    ground=_PAVED,
+    setback=(6.0, 8.5),
+    gap=(0.1, 3.0),
+    street_trees=0.4,
+    trees=4,
+)
 _SUBURB = Place(
-    ("house", "villa", "terrace"), _PASTEL, LAWN, (9.0, 13.0), (3, 8), 0.8, 34, 0.15, 0.6, hills=True, clutter=0.3
+    buildings=("house", "villa", "terrace"),
+    walls=_PASTEL,
+    ground=LAWN,
+    setback=(9.0, 13.0),
+    gap=(3, 8),
+    street_trees=0.8,
+    trees=34,
+    conifers=0.15,
+    gardens=0.6,
+    hills=True,
+    clutter=0.3,
 )
 _COUNTRY = replace(
     _SUBURB, setback=(12, 25), gap=(60, 200), street_trees=0.3, trees=14, poles=("utility pole",), clutter=0.08

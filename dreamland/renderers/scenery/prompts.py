@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 MAX_PROMPT = 2000  # characters
+# For each aspect of a look, its values and the words that choose each.
 VOCABULARY = {
     "time": {
         "day": "day daytime daylight noon midday afternoon",
@@ -37,7 +38,10 @@ VOCABULARY = {
     },
 }
 _TERMS = {
-    word: (aspect, value) for aspect, v in VOCABULARY.items() for value, words in v.items() for word in words.split()
+    word: (aspect, value)
+    for aspect, values in VOCABULARY.items()
+    for value, words in values.items()
+    for word in words.split()
 }
 _FILLER = frozenset(["a", "an", "and", "at", "by", "during", "in", "of", "on", "the", "with", "street", "road"])
 _GENERAL = ("town", "downtown")  # which a region refines, as in "downtown Tokyo"
@@ -51,13 +55,18 @@ class PromptWarning(UserWarning):
 
 @dataclass(frozen=True)
 class Look:
+    """A value from `VOCABULARY` for each aspect."""
+
     time: str
     weather: str
     place: str
 
 
 def parse_prompt(prompt: str) -> tuple[dict[str, str], list[str]]:
-    """The aspects that a prompt sets, and its words that have no effect. The first word on an aspect wins."""
+    """The aspects that a prompt sets, and its words that have no effect. The first word on an aspect wins.
+
+    If the prompt says "random", that is among the aspects.
+    """
     if not isinstance(prompt, str) or len(prompt) > MAX_PROMPT:
         raise ValueError(f"prompt must be text of at most {MAX_PROMPT} characters.")
     chosen: dict[str, str] = {}
@@ -82,7 +91,8 @@ def parse_prompt(prompt: str) -> tuple[dict[str, str], list[str]]:
 
 
 def report_unused(prompt: str) -> None:
-    unused = parse_prompt(prompt)[1]
+    """Warn of a prompt's words that have no effect, and list those that have."""
+    _, unused = parse_prompt(prompt)
     if unused:
         terms = "; ".join(f"{aspect}: {', '.join(values)}" for aspect, values in VOCABULARY.items())
         message = f"These words of the prompt had no effect: {', '.join(unused)}. It can set one each of {terms}."
@@ -91,7 +101,7 @@ def report_unused(prompt: str) -> None:
 
 def choose_look(prompt: str, rng: np.random.Generator) -> Look:
     """Fill in what the prompt leaves open: a fair day in a built-up place, or anything if it says "random"."""
-    chosen = parse_prompt(prompt)[0]
+    chosen, _ = parse_prompt(prompt)
     fair = {"time": ["day"], "weather": ["clear", "cloudy"], "place": ["town", "downtown", "suburb"]}
     options = {aspect: list(VOCABULARY[aspect]) if "random" in chosen else fair[aspect] for aspect in VOCABULARY}
     # One draw an aspect, whatever the prompt, so that changing the weather leaves the place as it was.
@@ -100,4 +110,5 @@ def choose_look(prompt: str, rng: np.random.Generator) -> Look:
 
 
 def episode_look(prompt: str, seed: int) -> Look:
+    """The look of an episode with this prompt and this seed."""
     return choose_look(prompt, np.random.default_rng(seed).spawn(1)[0])
