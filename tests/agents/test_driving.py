@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 
 from dreamland import Actor, Scene, SemanticClass
 from dreamland.agents import driving, expert_action
-from dreamland.agents.driving.forecast import Box
+from dreamland.agents.driving.boxes import Box, gap
 from dreamland.agents.driving.lanes import END_OF_WAY, connect, place_on_arc, pose_on_arc
-from dreamland.agents.driving.planner import gap
 from dreamland.simulators.adapter import Report
 from dreamland.simulators.metadrive.situation import Course, DriveSituation
 from dreamland.world import geometry

@@ -17,6 +17,7 @@ _TAPER = 0.15  # m that a road narrows by in each metre before a lane ends
 _OUT_OF_LINE = 0.5  # m from the end of one road to the line of the next
 _SIDESTEP = 10.0  # m of road in which the car moves over to that line
 _IN_LINE = 5.0  # m by which it has done so early
+_SEARCH = 40  # m by which MetaDrive's estimate of the progress may be out
 _RECORDED_WIDTH = 8.0  # m; MetaDrive ends a recorded drive at 4 m from the logged path
 
 
@@ -153,6 +154,6 @@ def point_at(corridor: Corridor, along: float, right: float) -> tuple[float, flo
 def nearest_station(corridor: Corridor, position: np.ndarray, completion: float) -> int:
     """The station beside a position. A route may pass near itself, so only those near `completion` of it count."""
     estimate = round(min(max(completion, 0.0), 1.0) * corridor.goal)
-    first = max(estimate - 40, 0)
-    offsets = corridor.points[first : estimate + 40] - position
+    first = max(estimate - _SEARCH, 0)
+    offsets = corridor.points[first : estimate + _SEARCH] - position
     return first + int(np.argmin(np.hypot(offsets[:, 0], offsets[:, 1])))

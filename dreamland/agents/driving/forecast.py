@@ -21,6 +21,11 @@ _CRUISE = 8.3  # m/s, of MetaDrive's traffic
 _PULLING = 2.5  # m/s² with which it gets there
 _CREEPING = 1.0  # m/s, as in a queue or a wreck
 _SETTLING = 6.0  # m in which a vehicle's offset from its lane falls by a factor of e
+_BLUR = 0.06  # m added to each end of a box for each metre that it is forecast to travel
+_FASTEST_TURN = 0.7  # rad/s
+_INTENT = 8.0  # m ahead of a vehicle is the point that shows which lane it is making for
+_USUAL_MISS = 1.2  # m between that point and the lane
+_USUAL_ASKEW = 0.4  # rad between its heading and the lane's
 _OFF_LANES = 0.02  # the fit below which a vehicle more likely follows no lane
 _UNLIKELY = 0.004  # futures with less chance are left out
 _CAR = int(SemanticClass.CAR)
@@ -28,20 +33,9 @@ _TRUCK = int(SemanticClass.TRUCK)
 _TRAFFIC_LIGHT = int(SemanticClass.TRAFFIC_LIGHT)
 
 
-class Box(NamedTuple):
-    """A footprint, in metres."""
-
-    x: float
-    y: float
-    cos: float  # of its heading
-    sin: float
-    half_length: float
-    half_width: float
-
-
 class Future(NamedTuple):
     chance: float
-    boxes: np.ndarray  # (TICKS, 6), with the fields of `Box`
+    boxes: np.ndarray  # (TICKS, 6), with the fields of a `boxes.Box`
 
 
 class _Pace(NamedTuple):
@@ -67,12 +61,12 @@ def _distances(speed: float, acceleration: float, seconds: float) -> np.ndarray:
 @compiled
 def _paces(speed: float, acceleration: float) -> tuple[_Pace, _Pace]:
     """A vehicle goes on much as it is going, or else pulls away."""
-    pulls_away = 0.3
+    pulls_away = 0.3  # the chance of it
     if acceleration > 0.8 and speed > 0.5:
         pulls_away = 0.7
     elif speed < _CREEPING:
         pulls_away = 0.02
-    elif speed > _CRUISE - 0.5 and acceleration > -1.0:
+    elif speed > _CRUISE - 0.5 and acceleration > -1.0:  # it is cruising already
         pulls_away = 0.0
     if speed < _CREEPING:
         acceleration = min(acceleration, 0.0)  # a wreck shudders
@@ -89,7 +83,7 @@ def _write_box(row: np.ndarray, actor: np.void, x: float, y: float, heading: flo
     row[1] = y
     row[2] = math.cos(heading)
     row[3] = math.sin(heading)
-    row[4] = actor["length"] / 2 + 0.06 * travelled
+    row[4] = actor["length"] / 2 + _BLUR * travelled
     row[5] = actor["width"] / 2
 
 
@@ -138,15 +132,15 @@ def _fits(actor: np.void, arcs: np.ndarray) -> np.ndarray:
     for lane in range(len(arcs)):
         arc = arcs[lane]
         if abs(arc[0] - actor["x"]) + abs(arc[1] - actor["y"]) > 1.5 * arc_length(arc) + 6:
-            continue
+            continue  # too far from its start to be on it
         along, left = place_on_arc(arc, actor["x"], actor["y"])
         if not 0 <= along <= arc_length(arc) or abs(left) > 4:
             continue
         askew = _wrapped(actor["heading"] - pose_on_arc(arc, along)[2])
         # One that changes lanes points at the new one long before it is there.
-        left_soon = left + 8 * math.sin(askew)
+        left_soon = left + _INTENT * math.sin(askew)
         miss = 0.0 if left * left_soon < 0 else abs(left_soon)
-        fits[lane] = math.exp(-((miss / 1.2) ** 2) - (askew / 0.4) ** 2)
+        fits[lane] = math.exp(-((miss / _USUAL_MISS) ** 2) - (askew / _USUAL_ASKEW) ** 2)
     return fits
 
 
@@ -168,7 +162,7 @@ def _changes(actor: np.void, before: np.ndarray, dt: float) -> tuple[float, floa
     for earlier in before:
         if earlier["id"] == actor["id"]:
             turn_rate = _wrapped(actor["heading"] - earlier["heading"]) / dt
-            return (actor["speed"] - earlier["speed"]) / dt, min(max(turn_rate, -0.7), 0.7)
+            return (actor["speed"] - earlier["speed"]) / dt, min(max(turn_rate, -_FASTEST_TURN), _FASTEST_TURN)
     return 0.0, 0.0
 
 

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dreamland.agents.driving.boxes import Box, gap
 from dreamland.agents.driving.corridor import Corridor, place, point_at, station_at
-from dreamland.agents.driving.forecast import TICK, TICKS, Box, Future, forecast
+from dreamland.agents.driving.forecast import TICK, TICKS, Future, forecast
 from dreamland.agents.driving.lanes import Lanes
 from dreamland.core.compiling import compiled
 
@@ -18,6 +19,8 @@ HARD_BRAKING = 8.0  # m/s²
 _BRAKING = 4.0  # m/s²
 _RESPONSE = 0.3  # s in which a small error in speed is made up
 _TIGHTEST = 0.25  # 1/m, the curvature at full lock
+_LOOK_AHEAD = 2.0  # m to the point that a standing car steers for
+_LOOK_AHEAD_SECONDS = 0.35  # that grows by this times the speed
 _REAR = 1.0  # m behind the centre is the point that moves the way that the car points
 
 # The share of the free speed that a manoeuvre aims at, how hard it may brake, and what that costs.
@@ -34,7 +37,9 @@ _PACES = (
     (0.0, HARD_BRAKING, 1.2),
 )
 _LANE_CHANGE = 0.3  # the cost of moving over by one lane
+_POINTING = 3.0  # m ahead of the centre is the point from which that move is measured
 _CRASH = 40.0  # the cost of one that is certain and imminent
+_IMPACT = 0.03  # the share that each m/s adds, so that the car brakes even for a crash that it cannot avoid
 _FADING = 1.6  # s in which a danger's cost falls by a factor of e, since there is time to plan again
 _BERTH = 0.6  # m; creeping past nearer than this has a cost
 _BERTH_SECONDS = 0.09  # the berth grows by this times the speed
@@ -81,7 +86,7 @@ class Command(NamedTuple):
 def _pursue(corridor: Corridor, car: Car, lane: int) -> float:
     """Pure pursuit: the curvature that leads to a point ahead on a lane."""
     along, right = place(corridor, car.x, car.y, car.along)
-    ahead = 2.0 + 0.35 * car.speed
+    ahead = _LOOK_AHEAD + _LOOK_AHEAD_SECONDS * car.speed
     wanted = min(lane * corridor.lane_width, corridor.rightmost[station_at(corridor, along + ahead)])
     most_sideways = 1.3 + 2.0 / (1 + car.speed**2 / 4)  # a fast car changes lanes at a shallow angle
     sideways = min(max(wanted - right, -most_sideways), most_sideways)
@@ -165,24 +170,6 @@ def _box_at(path: list[Car], distance: float) -> Box:
 
 
 @compiled
-def _gap_along_sides(box: Box, other: Box) -> float:
-    cos = abs(box.cos * other.cos + box.sin * other.sin)
-    sin = abs(box.cos * other.sin - box.sin * other.cos)
-    ahead = abs((other.x - box.x) * box.cos + (other.y - box.y) * box.sin)
-    aside = abs((other.y - box.y) * box.cos - (other.x - box.x) * box.sin)
-    return max(
-        ahead - box.half_length - cos * other.half_length - sin * other.half_width,
-        aside - box.half_width - sin * other.half_length - cos * other.half_width,
-    )
-
-
-@compiled
-def gap(box: Box, other: Box) -> float:
-    """The metres between two boxes along the side that parts them most. It is negative where they overlap."""
-    return max(_gap_along_sides(box, other), _gap_along_sides(other, box))
-
-
-@compiled
 def _room_to_lines(corridor: Corridor, box: Box, guess: float) -> float:
     """The metres from a box's front, middle and back to the nearest solid line, or minus how far past it they are."""
     room = np.inf
@@ -224,7 +211,7 @@ def _danger(corridor: Corridor, car: Car, manoeuvre: Manoeuvre, futures: list[Fu
             other = Box(x, y, cos, sin, half_length, half_width)
             clearance = gap(box, other)
             if clearance < 0:
-                severity = 1 + 0.03 * speeds[tick]
+                severity = 1 + _IMPACT * speeds[tick]
             else:
                 severity = _NEAR_MISS * max(1 - clearance / berth, 0.0) ** 2
                 severity += _TAILGATING * min(max(-gap(box_ahead, other), 0.0), 1.0)
@@ -247,7 +234,9 @@ def plan(
     car = Car(ego["x"], ego["y"], ego["heading"], ego["speed"], ego["length"], ego["width"], along)
     futures = forecast(actors, before, dt, lanes)
     # The car belongs to the lane that it points at, so a lane change that has begun tends to go on.
-    _, right = place(corridor, car.x + 3 * math.cos(car.heading), car.y + 3 * math.sin(car.heading), along + 3)
+    front_x = car.x + _POINTING * math.cos(car.heading)
+    front_y = car.y + _POINTING * math.sin(car.heading)
+    _, right = place(corridor, front_x, front_y, along + _POINTING)
     lane_count = round(corridor.rightmost[station_at(corridor, along)] / corridor.lane_width) + 1
     own_lane = min(max(right / corridor.lane_width, 0.0), lane_count - 1)
 
@@ -256,7 +245,7 @@ def plan(
     for share, braking, delay in _PACES:
         for lane in range(lane_count):
             cost = delay + _LANE_CHANGE * abs(lane - own_lane)
-            if cost >= least_cost:
+            if cost >= least_cost:  # on a clear road, this spares all but the first few
                 continue
             manoeuvre = Manoeuvre(lane, style, share, braking)
             cost += _danger(corridor, car, manoeuvre, futures)
