@@ -4,12 +4,15 @@ import weakref
 from dataclasses import replace
 from functools import cached_property, lru_cache
 
+import shapely
+
 from dreamland.cities import City
 from dreamland.cities.opening import open_city
 from dreamland.cities.space.navmesh import NavMesh
 from dreamland.cities.space.obstacles import plan_of
 from dreamland.cities.space.trips import ROBOT_RADIUS, ROOMY, Trips
 from dreamland.core.outputs import PathLike
+from dreamland.world import geometry
 from dreamland.world.scene import Scene
 
 _LEAST_PAVED = 200.0  # m²
@@ -37,10 +40,15 @@ class Arena:
     @cached_property
     def walkways(self) -> NavMesh:
         """Where people walk: sidewalks, paths and crossings, or any open ground in a city that has none."""
-        paved = plan_of(self.city, ("sidewalks", "paths", "crossings"))
-        joined = paved.buffer(0.25, quad_segs=1)  # across the gaps between a crossing and its kerbs
-        walked = joined.buffer(-0.6, quad_segs=1).simplify(0.03) & self.space.room(ROBOT_RADIUS)
-        return NavMesh.of(walked.buffer(0)) if walked.area > _LEAST_PAVED else self.space.mesh(ROOMY)
+        # Buffering or simplifying a whole city's polygons as one takes quadratic time, so they go one by one.
+        paved = geometry.polygons(plan_of(self.city, ("sidewalks", "paths", "crossings")))
+        widened = shapely.buffer(paved, 0.25, quad_segs=1)  # across the gaps between a crossing and its kerbs
+        joined = geometry.polygons(shapely.disjoint_subset_union_all(widened))
+        narrowed = shapely.simplify(shapely.buffer(joined, -0.6, quad_segs=1), 0.03)
+        free = shapely.disjoint_subset_union_all(narrowed) & self.space.room(ROBOT_RADIUS)
+        if free.area <= _LEAST_PAVED:
+            return self.space.mesh(ROOMY)
+        return NavMesh.of(shapely.multipolygons(geometry.polygons(free)))
 
 
 @lru_cache(4)
