@@ -1,5 +1,6 @@
 """The one owner of every command's output. docs/outputs.md gives the rules as a user meets them."""
 
+import glob
 import json
 import os
 import shutil
@@ -129,7 +130,7 @@ class OutputFolder:
         """
         self._manifest = manifest
         settings = json.loads(json.dumps(settings, default=str))
-        inputs = {name: list(files) for name, files in (contents or {}).items()}
+        inputs = {name: self._without_outputs(files) for name, files in (contents or {}).items()}
         digests = {name: input_digest(files) for name, files in inputs.items() if files}
         header = {"settings": settings, "inputs": digests}
 
@@ -272,14 +273,19 @@ class OutputFolder:
     def _name(self, path: Path) -> str:
         return path.absolute().relative_to(self._root).as_posix()
 
-    def _existing(self, *globs: str) -> Iterator[Path]:
-        for glob in globs:
-            yield from self.path.glob(glob)
+    def _existing(self, *patterns: str) -> Iterator[Path]:
+        for pattern in patterns:
+            yield from self.path.glob(pattern)
 
     def _outputs_and_manifest(self) -> Iterator[Path]:
         yield from self._existing(*self._outputs)
         if self._manifest:
             yield from self._existing(self._manifest)
+
+    def _without_outputs(self, files: Iterable[Path]) -> list[Path]:
+        """This folder may lie within an input's, where its outputs would pass for a change of that input."""
+        anchored = [f"{glob.escape(str(self._root.resolve()))}/{pattern}" for pattern in self._outputs]
+        return [file for file in files if not any(map(file.resolve().match, anchored))]
 
     def _stamps(self, files: Iterable[Path]) -> dict[str, str]:
         progress = tqdm(sorted(files), "Recording the folder's files", unit="file", delay=2, leave=False)

@@ -44,7 +44,7 @@ class Format:
         if not isinstance(header, dict) or not self.matches(header):
             raise ValueError(f"{source} is not {self.what}.")
         version = header.get("version")
-        if type(version) is not int or version < 1:
+        if isinstance(version, bool) or not isinstance(version, int | float) or version < 1 or version % 1:
             raise ValueError(f"{source} has no valid version: {version!r}.")
         if version > self.version:
             raise ValueError(

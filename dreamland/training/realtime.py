@@ -164,10 +164,10 @@ class Trainer:
         return np.vstack([_side_by_side(images), _side_by_side(_repaint(self.average, images, classes))])
 
 
-def _photo_files(folder: Path, preview: Path) -> list[Path]:
-    """Each training photo, followed by its labels if it has any. The run's preview may lie among them, and is none."""
+def _photo_files(folder: Path) -> list[Path]:
+    """Each training photo, followed by its labels if it has any."""
     with warnings.catch_warnings(action="ignore"):  # of files that are left out, which `Samples.prepare` reports
-        photos = [photo for photo in find_photos(folder) if photo.resolve() != preview.resolve()]
+        photos = find_photos(folder)
     return [path for photo in photos for path in (photo, find_labels(photo)) if path is not None]
 
 
@@ -187,7 +187,7 @@ def train_realtime(source: Path, out: Path, recipe: RealtimeRecipe, device: str 
     if recipe.distil:
         contents["teacher's renders"] = shards.Split(source, "train").files
     else:
-        contents["photos"] = _photo_files(source, out / PREVIEW)
+        contents["photos"] = _photo_files(source)
     with training_folder(out, "train realtime", [WEIGHTS, PREVIEW], recipe, contents, device):
         trainer = Trainer(recipe, device)
         trainer.loop.resume(out)

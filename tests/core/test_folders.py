@@ -99,6 +99,15 @@ def test_the_folder_and_its_inputs_may_move_but_not_change(tmp_path):
         count(out, 2, {"size": (2, 2)}, photos=[photo])
 
 
+def test_outputs_within_an_inputs_folder_are_no_part_of_that_input(tmp_path):
+    (tmp_path / "0.txt").write_text("an input")
+    for missing in ([0], []):
+        assert count(tmp_path / "out [1]", 1, texts=sorted(tmp_path.rglob("*.txt"))) == missing
+    (tmp_path / "0.txt").write_text("another")
+    with pytest.raises(ValueError, match="the texts changed"):
+        count(tmp_path / "out [1]", 1, texts=sorted(tmp_path.rglob("*.txt")))
+
+
 def test_a_large_input_is_known_by_samples(tmp_path, monkeypatch):
     monkeypatch.setattr(digests, "READ_WHOLE", 0)
     found = set()

@@ -8,7 +8,7 @@ THING = Format("dreamland-thing", 2, "a thing")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 1.0, 2])
 def test_every_version_up_to_ours_is_read(tmp_path, version, encoding):
     stored = THING.header() | {"version": version, "name": "é"}
     (tmp_path / "thing.json").write_text(json.dumps(stored, ensure_ascii=False), encoding)
@@ -22,6 +22,7 @@ def test_every_version_up_to_ours_is_read(tmp_path, version, encoding):
         ({"format": "other", "version": 1}, "is not a thing"),
         ({"format": "dreamland-thing"}, "no valid version"),
         ({"format": "dreamland-thing", "version": True}, "no valid version"),
+        ({"format": "dreamland-thing", "version": 1.5}, "no valid version"),
         ({"format": "dreamland-thing", "version": "1"}, "no valid version"),
         ({"format": "dreamland-thing", "version": 3}, "version 3 and this release reads 2; upgrade"),
     ],
