@@ -4,86 +4,118 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import closing
-from typing import Any
+from statistics import fmean
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import gymnasium as gym
-import numpy as np
 import shapely
 
 from dreamland.agents import expert_action
 from dreamland.bench.results import Result
+from dreamland.bench.timing import Stopwatch
 from dreamland.core import checks
 
+if TYPE_CHECKING:  # these need the nav extra
+    from dreamland.agents.planning.motions import SegmentCheck
+    from dreamland.simulators.robot.body import Robot
+
 _RADIUS = 0.5  # m
+_MOST_STEPS = 150  # of a trip
 
 
-def _stepping(trips: int, **options: Any) -> tuple[float, np.ndarray]:
-    """Steps a second, and each reset's milliseconds. The expert's own time is left out."""
-    resets, seconds, steps = [], 0.0, 0
+class _Speed(NamedTuple):
+    steps_a_second: float
+    reset_milliseconds: list[float]
+
+
+def _env_speed(trips: int, **options: Any) -> _Speed:
+    """The expert's own time is left out."""
+    resets = []
+    watch = Stopwatch()
     with gym.make("DreamlandCityNav-v0", device="cpu", **options) as env:
         env.reset(seed=0)
-        env.step((0, 0))
+        env.step((0, 0))  # compiles
         for scenario in range(trips):
             start = time.perf_counter()
             env.reset(seed=scenario, options={"scenario": scenario})
-            resets.append(time.perf_counter() - start)
-            for _ in range(150):
-                action, start = expert_action(env), time.perf_counter()
-                ended = env.step(action)[2]
-                seconds, steps = seconds + time.perf_counter() - start, steps + 1
-                if ended:
+            resets.append(1000 * (time.perf_counter() - start))
+            for _ in range(_MOST_STEPS):
+                action = expert_action(env)
+                with watch.timing(steps=1):
+                    _, _, terminated, _, _ = env.step(action)
+                if terminated:
                     break
-    return steps / seconds, 1000 * np.array(resets)
+    return _Speed(watch.steps_a_second, resets)
 
 
-def _by_shapely(space: Any) -> Any:
-    room = space.room(_RADIUS)
+def _by_shapely(room: shapely.Geometry) -> "SegmentCheck":
+    """`room` is where the robot's centre may be."""
     shapely.prepare(room)
-    return lambda x0, y0, x1, y1, _: bool(shapely.contains_properly(room, shapely.linestrings([(x0, y0), (x1, y1)])))
+
+    def is_clear(x0: float, y0: float, x1: float, y1: float, _radius: float) -> bool:
+        return bool(shapely.contains_properly(room, shapely.linestrings([(x0, y0), (x1, y1)])))
+
+    return is_clear
 
 
-def _by_bullet(walls: np.ndarray) -> tuple[Any, Any]:
-    """The distance from the walls' meshes to a ball every radius along the way. Returns the world too."""
-    from dreamland.simulators.robot.body import Robot, bullet
+def _by_bullet(world: "Robot") -> "SegmentCheck":
+    """It asks whether the walls' meshes touch a ball, at every radius along the way."""
+    from dreamland.simulators.robot.body import bullet
 
-    world = Robot(walls)
-    on = {"physicsClientId": world.client}
-    ball = bullet.createCollisionShape(bullet.GEOM_SPHERE, radius=_RADIUS, **on)
+    ball = bullet.createCollisionShape(bullet.GEOM_SPHERE, radius=_RADIUS, physicsClientId=world.client)
 
-    def is_clear(x0: float, y0: float, x1: float, y1: float, _: float) -> bool:
+    def is_clear(x0: float, y0: float, x1: float, y1: float, _radius: float) -> bool:
         count = math.ceil(math.hypot(x1 - x0, y1 - y0) / _RADIUS)
         for step in range(count, 0, -1):
             place = (x0 + (x1 - x0) * step / count, y0 + (y1 - y0) * step / count, 1.0)
-            for body in world.walls:
-                if bullet.getClosestPoints(-1, body, 0, collisionShapeA=ball, collisionShapePositionA=place, **on):
+            for wall in world.walls:
+                if bullet.getClosestPoints(
+                    -1, wall, 0, collisionShapeA=ball, collisionShapePositionA=place, physicsClientId=world.client
+                ):
                     return False
         return True
 
-    return is_clear, world
+    return is_clear
+
+
+def _stepping(trips: int) -> Iterator[Result]:
+    blind = _env_speed(trips, channels=())
+    yield Result("City, physics alone", blind.steps_a_second, "steps/s", target=1000)
+    crowded = _env_speed(trips, channels="lidar", pedestrians=20)
+    yield Result("City, lidar and 20 pedestrians", crowded.steps_a_second, "steps/s")
+    drawn = _env_speed(trips)
+    yield Result("City, realtime", drawn.steps_a_second, "steps/s")
+    yield Result("City, mean reset with its frame", fmean(drawn.reset_milliseconds), "ms", target=50, at_most=True)
+    yield Result("City, slowest reset", max(drawn.reset_milliseconds), "ms")
+
+
+def _planning(trips: int) -> Iterator[Result]:
+    """One seed grows the same tree with each check, but for motions that graze a wall."""
+    from dreamland.agents.planning import Budget, OmplPlanner, Problem
+    from dreamland.simulators.robot.arena import arena_of
+    from dreamland.simulators.robot.body import Robot
+
+    arena = arena_of(0)
+    with closing(Robot(arena.space.walls)) as world:
+        planners = {
+            "ours": OmplPlanner("rrt", simplify=False),
+            "shapely": OmplPlanner("rrt", simplify=False, is_clear=_by_shapely(arena.space.room(_RADIUS))),
+            "bullet": OmplPlanner("rrt", simplify=False, is_clear=_by_bullet(world)),
+        }
+        watches = {name: Stopwatch() for name in planners}
+        for number in range(trips):
+            trip = arena.trips.draw(number, "mixed")
+            problem = Problem(arena.space, trip.start, trip.goal, _RADIUS)
+            for name, planner in planners.items():
+                with watches[name].timing(steps=1):
+                    planner.plan(problem, Budget(iterations=100_000), number)
+    rates = {name: watch.steps_a_second for name, watch in watches.items()}
+    yield Result("RRT's first path", rates["ours"], "paths/s", "Prepared shapely", rates["shapely"], target=2.5)
+    yield Result("RRT's first path", rates["ours"], "paths/s", "PyBullet's closest points", rates["bullet"])
 
 
 def navigation(trips: int) -> Iterator[Result]:
+    """Step the env through that many trips, and plan three times as many."""
     checks.require("pybullet", "nav")
-    from dreamland.agents.planning import Budget, OmplPlanner, Problem
-    from dreamland.simulators.robot.arena import arena_of
-
-    yield Result("City, physics alone", _stepping(trips, channels=())[0], "steps/s", target=1000)
-    yield Result("City, lidar and 20 pedestrians", _stepping(trips, channels="lidar", pedestrians=20)[0], "steps/s")
-    rate, resets = _stepping(trips)
-    yield Result("City, realtime", rate, "steps/s")
-    yield Result("City, mean reset with its frame", float(resets.mean()), "ms", target=50, at_most=True)
-    yield Result("City, slowest reset", float(resets.max()), "ms")
-    arena = arena_of(0)
-    by_bullet, world = _by_bullet(arena.space.walls)
-    planners = [OmplPlanner("rrt", False, is_clear=check) for check in (None, _by_shapely(arena.space), by_bullet)]
-    seconds = np.zeros(len(planners))
-    with closing(world):
-        for number in range(3 * trips):  # one seed grows the same tree with each, but for motions that graze a wall
-            trip = arena.trips.draw(number, "mixed")
-            for place, planner in enumerate(planners):
-                start = time.perf_counter()
-                planner.plan(Problem(arena.space, trip.start, trip.goal, _RADIUS), Budget(iterations=100_000), number)
-                seconds[place] += time.perf_counter() - start
-    ours, theirs, bullets = (3 * trips / seconds).tolist()
-    yield Result("RRT's first path", ours, "paths/s", "Prepared shapely", theirs, 2.5)
-    yield Result("RRT's first path", ours, "paths/s", "PyBullet's closest points", bullets)
+    yield from _stepping(trips)
+    yield from _planning(3 * trips)

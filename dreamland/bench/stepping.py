@@ -1,15 +1,16 @@
 """Envs beside stock MetaDrive. The expert drives once, untimed, and both sides then replay its actions."""
 
-import os
 import subprocess
 import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from statistics import fmean
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -17,67 +18,34 @@ import psutil
 from gymnasium.vector import VectorEnv
 
 from dreamland.agents import expert_action
+from dreamland.bench.peers import STOCK, Drive, StockMetaDrive, Timing, expert_drive
 from dreamland.bench.results import Result
+from dreamland.bench.timing import two_cores
 from dreamland.envs.base import BatchOwner
-from dreamland.envs.scenarios import TRAIN_MAPS
 from dreamland.renderers.devices import cpu_count
-from dreamland.simulators.metadrive.engine import METADRIVE, STOCK_WORKER
-from dreamland.simulators.workers.process import WorkerProcess
 
-STOCK = "Stock MetaDrive, no camera"
 _ID = "DreamlandDrive-v0"
 _FIRST_FRAME = "import gymnasium as gym, dreamland; gym.make('DreamlandDrive-v0', device='cpu').reset(seed=0)"
 
 
-class Drive(NamedTuple):
-    scenario: int
-    actions: list[list[float]]
+@dataclass
+class _Tally:
+    """One side's timings, over several drives."""
 
+    steps: int = 0
+    timings: list[Timing] = field(default_factory=list)
 
-class Timing(NamedTuple):
-    """In seconds."""
+    def add(self, drive: Drive, timing: Timing) -> None:
+        self.steps += len(drive.actions)
+        self.timings.append(timing)
 
-    reset: float
-    steps: float
+    @property
+    def steps_a_second(self) -> float:
+        return self.steps / sum(timing.steps for timing in self.timings)
 
-
-@contextmanager
-def two_cores() -> Iterator[None]:
-    """Keep this thread, and the threads and processes that it starts, to two cores: the same for both sides."""
-    if not hasattr(os, "sched_setaffinity"):
-        yield
-        return
-    allowed = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, sorted(allowed)[:2])
-    try:
-        yield
-    finally:
-        os.sched_setaffinity(0, allowed)
-
-
-class StockMetaDrive:
-    """In a process of its own. It has Dreamland's mends to the task, so the same actions give the same drive."""
-
-    def __init__(self) -> None:
-        self._worker = WorkerProcess(STOCK_WORKER, METADRIVE.find_python())
-        self._worker.call("open", {"num_scenarios": len(TRAIN_MAPS)}, mended=True)
-        self.replay(Drive(0, [[0.0, 0.0]] * 10))  # warms it up
-
-    def replay(self, drive: Drive) -> Timing:
-        return Timing(*self._worker.call("time", drive.scenario, drive.actions))
-
-    def close(self) -> None:
-        self._worker.close()
-
-
-def expert_drive(env: gym.Env, scenario: int) -> Drive:
-    env.reset(seed=scenario, options={"scenario": scenario})
-    actions = []
-    while True:
-        actions.append(expert_action(env).tolist())
-        _, _, terminated, truncated, _ = env.step(actions[-1])
-        if terminated or truncated:
-            return Drive(scenario, actions)
+    @property
+    def reset_milliseconds(self) -> float:
+        return 1000 * fmean(timing.reset for timing in self.timings)
 
 
 def _replay(env: gym.Env, drive: Drive) -> Timing:
@@ -90,60 +58,51 @@ def _replay(env: gym.Env, drive: Drive) -> Timing:
     return Timing(reset=was_reset - start, steps=time.perf_counter() - was_reset)
 
 
-def _steps_a_second(drives: list[Drive], timings: list[Timing]) -> float:
-    return sum(len(drive.actions) for drive in drives) / sum(timing.steps for timing in timings)
-
-
-def _reset_milliseconds(timings: list[Timing]) -> float:
-    return 1000 * float(np.mean([timing.reset for timing in timings]))
-
-
 def single_env(maps: int) -> Iterator[Result]:
     """Stock MetaDrive is one process. An env is two, which take turns but for the traffic's decisions."""
+    stock = _Tally()
+    sim = _Tally()
+    realtime = _Tally()
     with ExitStack() as stack:
         stack.enter_context(two_cores())
-        stock = stack.enter_context(closing(StockMetaDrive()))
+        metadrive = stack.enter_context(closing(StockMetaDrive()))
         others = set(psutil.Process().children())
-        realtime = stack.enter_context(gym.make(_ID, device="cpu"))
+        realtime_env = stack.enter_context(gym.make(_ID, device="cpu"))
         (worker,) = set(psutil.Process().children()) - others
-        sim = stack.enter_context(gym.make(_ID, renderer="sim", device="cpu"))
-        realtime.reset(seed=0)
-        drives = []
-        timings: dict[str, list[Timing]] = {"stock": [], "sim": [], "realtime": []}
+        sim_env = stack.enter_context(gym.make(_ID, renderer="sim", device="cpu"))
+        realtime_env.reset(seed=0)  # compiles
         for scenario in range(maps):  # the sides take turns, so that a busy spell slows them alike
-            drives.append(expert_drive(sim, scenario))
-            timings["stock"].append(stock.replay(drives[-1]))
-            timings["sim"].append(_replay(sim, drives[-1]))
-            timings["realtime"].append(_replay(realtime, drives[-1]))
-        memory = worker.memory_info().rss
-    rates = {name: _steps_a_second(drives, own) for name, own in timings.items()}
-    resets = {name: _reset_milliseconds(own) for name, own in timings.items()}
-    yield Result("One env, sim", rates["sim"], "steps/s", STOCK, rates["stock"], target=1)
-    yield Result("One env, realtime", rates["realtime"], "steps/s", STOCK, rates["stock"], target=1)
-    yield Result("Reset", resets["realtime"], "ms", STOCK, resets["stock"], target=2, at_most=True)
-    yield Result("A worker's memory", memory / 1e6, "MB", target=400, at_most=True)
+            drive = expert_drive(sim_env, scenario)
+            stock.add(drive, metadrive.replay(drive))
+            sim.add(drive, _replay(sim_env, drive))
+            realtime.add(drive, _replay(realtime_env, drive))
+        worker_bytes = worker.memory_info().rss
+    yield Result("One env, sim", sim.steps_a_second, "steps/s", STOCK, stock.steps_a_second, target=1)
+    yield Result("One env, realtime", realtime.steps_a_second, "steps/s", STOCK, stock.steps_a_second, target=1)
+    yield Result("Reset", realtime.reset_milliseconds, "ms", STOCK, stock.reset_milliseconds, target=2, at_most=True)
+    yield Result("A worker's memory", worker_bytes / 1e6, "MB", target=400, at_most=True)
     start = time.perf_counter()
     subprocess.run([sys.executable, "-c", _FIRST_FRAME], check=True)
     yield Result("New process to first frame", time.perf_counter() - start, "s", target=10, at_most=True)
 
 
 def recorded_env(scenarios: Path, rounds: int) -> Iterator[Result]:
-    """One env with `realtime` on recorded drives, beside one on procedural roads."""
+    """One env with `realtime` on the drives in `scenarios`, and one on procedural roads, for a drive each a round."""
+    recorded = _Tally()
+    procedural = _Tally()
     with ExitStack() as stack:
         stack.enter_context(two_cores())
-        recorded = stack.enter_context(gym.make(_ID, scenarios=scenarios, device="cpu"))
-        procedural = stack.enter_context(gym.make(_ID, device="cpu"))
-        numbers = list(recorded.get_wrapper_attr("scenario_numbers"))
-        drives: dict[gym.Env, list[Drive]] = {recorded: [], procedural: []}
-        timings: dict[gym.Env, list[Timing]] = {recorded: [], procedural: []}
+        recorded_drives = stack.enter_context(gym.make(_ID, scenarios=scenarios, device="cpu"))
+        procedural_roads = stack.enter_context(gym.make(_ID, device="cpu"))
+        numbers = recorded_drives.get_wrapper_attr("scenario_numbers")
         for turn in range(rounds):
-            for env, scenario in ((recorded, numbers[turn % len(numbers)]), (procedural, turn)):
-                drives[env].append(expert_drive(env, scenario))
-                timings[env].append(_replay(env, drives[env][-1]))
-    rates = {env: _steps_a_second(drives[env], timings[env]) for env in drives}
-    resets = {env: _reset_milliseconds(timings[env]) for env in drives}
-    yield Result("Recorded drives", rates[recorded], "steps/s", "Procedural roads", rates[procedural], target=0.6)
-    yield Result("Recorded drives, reset", resets[recorded], "ms", "Procedural roads", resets[procedural])
+            drive = expert_drive(recorded_drives, numbers[turn % len(numbers)])
+            recorded.add(drive, _replay(recorded_drives, drive))
+            drive = expert_drive(procedural_roads, turn)
+            procedural.add(drive, _replay(procedural_roads, drive))
+    peer = "Procedural roads"
+    yield Result("Recorded drives", recorded.steps_a_second, "steps/s", peer, procedural.steps_a_second, target=0.6)
+    yield Result("Recorded drives, reset", recorded.reset_milliseconds, "ms", peer, procedural.reset_milliseconds)
 
 
 def _vector(count: int, **options: Any) -> closing[VectorEnv]:
@@ -183,7 +142,8 @@ def _stock_seconds(processes: list[StockMetaDrive], drives: list[Drive]) -> floa
     queue = iter(drives)
 
     def work(stock: StockMetaDrive) -> float:
-        return sum(sum(stock.replay(drive)) for drive in queue)
+        timings = [stock.replay(drive) for drive in queue]
+        return sum(timing.reset + timing.steps for timing in timings)
 
     with ThreadPoolExecutor(len(processes)) as pool:
         return sum(pool.map(work, processes)) / len(processes)
