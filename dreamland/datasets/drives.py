@@ -110,7 +110,7 @@ class Drives:
 
     def _open_env(self) -> gym.Env:
         if self._env is None:
-            options = dict(self._options, device="cpu")  # it draws nothing, so it must not take a GPU's memory
+            options: EnvOptions = {**self._options, "device": "cpu"}  # it draws nothing, so it must take no GPU
             self._env = gym.make(self._env_id, **options, renderer="sim", channels=())
         return self._env
 
