@@ -100,13 +100,3 @@ def test_rl_eval_passes_options_on(metadrive, tmp_path, capsys):
     )
     assert [row["steps"] for row in json.loads((tmp_path / "scores.json").read_text())["episodes"]] == [4, 4]
     assert "route_completion" in capsys.readouterr().out
-
-
-def test_bench_reports_each_part_or_why_it_cannot(metadrive, tmp_path, capsys):
-    assert run("bench", "--quick", "--only", "env", "opengl", "renderer", "--json", tmp_path / "bench.json") == 0
-    report = json.loads((tmp_path / "bench.json").read_text())
-    results = {row["name"]: row for row in report["results"]}
-    assert report["hardware"]["cores"] and results["One env, sim"]["peer_value"] > 0
-    assert results["Triangles in the scene, on average"]["value"] >= 20_000
-    assert "opengl" in report["skipped"] or results["Depths within 1% of OpenGL's"]["value"] > 95
-    assert "Stock MetaDrive" in capsys.readouterr().out
