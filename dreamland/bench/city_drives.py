@@ -60,7 +60,6 @@ class Rehearsed:
                 drive()
             start = _unwrapped(blind).get_state()
             self._actions = iter([drive() for _ in range(1 + steps)])
-            self.rehearsed_end = _unwrapped(blind).get_state()
         self.envs = _make(count, options)
         self.envs.reset(seed=0)
         _unwrapped(self.envs).set_state(start)
