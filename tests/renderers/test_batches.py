@@ -15,6 +15,7 @@ from dreamland import Actor, Episode
 from dreamland import SemanticClass as Kind
 from dreamland.renderers.raster.renderer import CpuRenderer
 from dreamland.renderers.raster.shots import NO_RIDER, Shot, Views, actor_paints, pack_shots
+from dreamland.renderers.scenery.atlas import flat_atlas
 from dreamland.renderers.scenery.library import model_library
 from dreamland.renderers.scenery.showroom import Showroom
 from dreamland.renderers.scenery.stage import Stage
@@ -171,3 +172,9 @@ def test_the_coarsest_models_keep_their_outlines():
         shares.append(np.count_nonzero(tiny) / np.count_nonzero(far))
     assert min(shares) > 0.8 and np.mean(shares) > 0.95
     assert library.models["counts"][:, 2].sum() < 0.75 * library.models["counts"][:, 1].sum()
+
+
+def test_a_renderer_can_draw_with_other_textures(shots):
+    plain, textured = CpuRenderer(threads=1, textures=flat_atlas()).draw(shots[:1]), RENDERER.draw(shots[:1])
+    np.testing.assert_array_equal(plain.depth, textured.depth)
+    assert (plain.image != textured.image).any(axis=-1).mean() > 0.5

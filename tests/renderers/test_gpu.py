@@ -106,10 +106,10 @@ def test_what_stages_share_is_uploaded_once_and_a_dead_stages_memory_is_freed():
     stage_ids, actors, views = pack_shots(shots)
     del shots
     assert len(store.copies) == 2  # the atlas and the library
-    batch = Batch(stage_ids, actors, views)
+    batch = Batch(stage_ids, actors, views, store.headers)
     store.add(batch)
     with pytest.raises(ValueError, match="no stage with this id"):
-        batch.tables(headers=store.headers)
+        batch.tables()
 
 
 @needs_gpu

@@ -1,76 +1,61 @@
-"""A renderer's arguments, checked and turned into the kernels' tables."""
-
-from typing import NamedTuple
+"""A renderer's arguments, checked and put in the one form that the kernels are compiled for."""
 
 import numpy as np
 
-from dreamland.renderers.raster._kernels import layout
-from dreamland.renderers.raster._kernels.views import set_up
+from dreamland.renderers.raster._kernels.views import Request, ViewTables, view_tables
 from dreamland.renderers.raster.shots import MAX_ACTORS, Views
 from dreamland.renderers.scenery import live
 from dreamland.renderers.scenery.library import model_library
-from dreamland.renderers.scenery.tables import INSTANCE
 from dreamland.world.actors import ACTOR
 from dreamland.world.camera import NEAR
 
 
-class ViewTables(NamedTuple):
-    views: np.ndarray  # of `layout.VIEW`
-    actors: np.ndarray  # the rows of `tables.INSTANCE` that each view may show in turn, as flat floats
-    shadows: np.ndarray  # likewise of `layout.SHADOW`
-
-
 class Batch:
-    """The arguments of `Renderer.draw_batch`, in the one form that the kernels are compiled for.
+    """Takes the arguments of `Renderer.draw_batch`, and the table of live stages on the device that draws.
+
+    It checks their shapes, and the kernels check their values.
 
     Attributes:
+        shape: the number of views, their height and their width.
         buffers: each world's `live.Buffers`. The kernels reach them by their addresses, so a batch keeps them alive.
     """
 
-    def __init__(self, stage_ids: np.ndarray, actors: np.ndarray, views: Views) -> None:
-        self.stage_ids = np.array(stage_ids, np.int64)
-        self.buffers = live.hold(self.stage_ids)
-        if actors.dtype != ACTOR or actors.ndim != 2 or self.stage_ids.shape != actors.shape[:1]:
-            raise ValueError("A batch needs a stage's id and an actor table for each world.")
-        if actors.shape[1] > MAX_ACTORS:
-            raise ValueError(f"A frame has {actors.shape[1]} actors, and the limit is {MAX_ACTORS}.")
-        self._actors = actors if actors.flags.carray else actors.copy()
-
-        self._worlds = np.array(views.worlds, np.int64)
-        self._riders = np.array(views.riders, np.int64)
-        self._intrinsics = np.array(views.intrinsics, np.float64, order="C")
-        self._poses = np.array(views.poses, np.float64, order="C")
-        self._far = np.array(views.far, np.float64)
-        self.count = count = len(self._worlds)
-        shapes = (self._worlds.shape, self._riders.shape, self._intrinsics.shape, self._poses.shape, self._far.shape)
-        if shapes != ((count,), (count,), (count, 3, 3), (count, 4, 4), (count,)):
-            raise ValueError("Each view needs a world, a rider, intrinsics (3, 3), a pose (4, 4) and a far limit.")
+    def __init__(
+        self, stage_ids: np.ndarray, actors: np.ndarray, views: Views, stages: np.ndarray = live.HEADERS
+    ) -> None:
         height, width = views.size
-        self.size = (int(height), int(width))
-        if min(self.size) < 1:
-            raise ValueError(f"A frame cannot have the size {self.size}.")
-
-    def tables(self, chosen: slice = slice(None), headers: np.ndarray = live.HEADERS) -> ViewTables:
-        """The tables of some of the views. `headers` are the live stages, with their addresses on the device."""
-        worlds = self._worlds[chosen]
-        views = np.zeros(len(worlds), layout.VIEW)
-        most = len(worlds) * self._actors.shape[1]
-        instances = np.empty(most, INSTANCE)
-        shadows = np.empty(most, layout.SHADOW)
-        instance_count, shadow_count = set_up(
-            headers,
-            self.stage_ids,
-            self._actors,
-            worlds,
-            self._riders[chosen],
-            self._intrinsics[chosen],
-            self._poses[chosen],
-            self._far[chosen],
-            NEAR,
-            self.size,
-            model_library().actor_sizes,
-            views,
-            instances,
-            shadows,
+        request = Request(
+            stage_ids=np.array(stage_ids, np.int64),
+            actors=actors if actors.flags.carray else actors.copy(),
+            worlds=np.array(views.worlds, np.int64),
+            riders=np.array(views.riders, np.int64),
+            intrinsics=np.array(views.intrinsics, np.float64, order="C"),
+            poses=np.array(views.poses, np.float64, order="C"),
+            near=NEAR,
+            far=np.array(views.far, np.float64),
+            height=int(height),
+            width=int(width),
+            stages=stages,
+            model_sizes=model_library().actor_sizes,
         )
-        return ViewTables(views, instances[:instance_count].view(np.float32), shadows[:shadow_count].view(np.float32))
+        _check_shapes(request)
+        self.request = request
+        self.shape = (len(request.worlds), request.height, request.width)
+        self.buffers = live.hold(request.stage_ids)
+
+    def tables(self) -> ViewTables:
+        return view_tables(self.request, 0, len(self.request.worlds))
+
+
+def _check_shapes(request: Request) -> None:
+    actors = request.actors
+    if actors.dtype != ACTOR or actors.ndim != 2 or request.stage_ids.shape != (len(actors),):
+        raise ValueError("A batch needs a stage's id and an actor table for each world.")
+    if actors.shape[1] > MAX_ACTORS:
+        raise ValueError(f"A frame has {actors.shape[1]} actors, and the limit is {MAX_ACTORS}.")
+    count = request.worlds.size
+    has_numbers = request.worlds.shape == request.riders.shape == request.far.shape == (count,)
+    if not has_numbers or request.intrinsics.shape != (count, 3, 3) or request.poses.shape != (count, 4, 4):
+        raise ValueError("Each view needs a world, a rider, intrinsics (3, 3), a pose (4, 4) and a far limit.")
+    if request.height < 1 or request.width < 1:
+        raise ValueError(f"A frame cannot have the size {request.height, request.width}.")

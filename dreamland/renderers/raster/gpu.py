@@ -9,7 +9,8 @@ from numba import cuda
 
 from dreamland.core.compiling import Compiled
 from dreamland.renderers.raster._kernels import cuda as kernels
-from dreamland.renderers.raster.batches import Batch, ViewTables
+from dreamland.renderers.raster._kernels.views import ViewTables, view_tables
+from dreamland.renderers.raster.batches import Batch
 from dreamland.renderers.raster.renderer import Renderer
 from dreamland.renderers.raster.shots import Views
 from dreamland.renderers.scenery import live
@@ -43,12 +44,13 @@ class StageStore:
 
     def add(self, batch: Batch) -> None:
         """Upload those of a batch's stages that are new."""
-        rows = batch.stage_ids % MAX_STAGES
+        stage_ids = batch.request.stage_ids
+        rows = stage_ids % MAX_STAGES
         changed = np.flatnonzero(self.headers["id"][rows] != live.HEADERS["id"][rows])
         _, firsts = np.unique(rows[changed], return_index=True)
         for world in changed[firsts]:
             header = live.HEADERS[rows[world]].copy()
-            if header["id"] == batch.stage_ids[world]:
+            if header["id"] == stage_ids[world]:
                 for name, array in batch.buffers[world].items():
                     header[name] = self._copy_of(array).data_ptr()
             else:
@@ -78,23 +80,22 @@ class CudaRenderer(Renderer):
         self._is_simulated = device == "cpu"
 
     def draw_batch(self, stage_ids: np.ndarray, actors: np.ndarray, views: Views) -> Layers:
-        batch = Batch(stage_ids, actors, views)
+        batch = Batch(stage_ids, actors, views, self.store.headers)
         self.store.add(batch)
-        height, width = batch.size
-        shape = (batch.count, height, width)
+        count, height, width = shape = batch.shape
         layers = Layers(
             image=self._empty((*shape, 3), torch.uint8),
             depth=self._empty(shape, torch.float32),
             semantic=self._empty(shape, torch.uint8),
             instance=self._empty(shape, torch.int32),
         )
-        scenery = self.store.headers["instance_count"][batch.stage_ids % MAX_STAGES]
+        scenery = self.store.headers["instance_count"][batch.request.stage_ids % MAX_STAGES]
         most_instances = int(scenery.max(initial=1)) + actors.shape[1]
         step = max(min(_PASS_PIXELS // (height * width), _PASS_INSTANCES // most_instances), 1)
         with contextlib.nullcontext() if self._is_simulated else cuda.gpus[torch.device(self.device).index]:
-            for start in range(0, batch.count, step):
-                chosen = slice(start, start + step)
-                self._draw_pass(batch.tables(chosen, self.store.headers), most_instances, layers[chosen])
+            for first in range(0, count, step):
+                end = min(first + step, count)
+                self._draw_pass(view_tables(batch.request, first, end), most_instances, layers[first:end])
         return layers
 
     def _draw_pass(self, tables: ViewTables, most_instances: int, out: Layers) -> None:

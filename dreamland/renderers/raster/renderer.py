@@ -55,32 +55,30 @@ class CpuRenderer(Renderer):
         threads = threads or cpu_count()
         self._threads = Threads(threads)
         self._most_parts = 1 if threads == 1 else _PARTS_A_THREAD * threads
-        self._textures = None if textures is None else np.array(textures, np.int32).reshape(texture_atlas().shape)
+        self._atlas_swap = (0, 0)
+        if textures is not None:
+            self._textures = np.array(textures, np.int32).reshape(texture_atlas().shape)
+            self._atlas_swap = (texture_atlas().ctypes.data, self._textures.ctypes.data)
 
     def draw_batch(self, stage_ids: np.ndarray, actors: np.ndarray, views: Views) -> Layers:
         batch = Batch(stage_ids, actors, views)
-        height, width = batch.size
-        shape = (batch.count, height, width)
-        layers = Layers(
-            image=np.empty((*shape, 3), np.uint8),
-            depth=np.empty(shape, np.float32),
-            semantic=np.empty(shape, np.uint8),
-            instance=np.empty(shape, np.int32),
-        )
-        parts = min(self._most_parts, batch.count)
+        image = np.empty((*batch.shape, 3), np.uint8)
+        depth = np.empty(batch.shape, np.float32)
+        semantic = np.empty(batch.shape, np.uint8)
+        instance = np.empty(batch.shape, np.int32)
+        count = len(image)
+        parts = min(self._most_parts, count)
 
         def draw_part(part: int) -> None:
-            self._draw(batch, slice(batch.count * part // parts, batch.count * (part + 1) // parts), layers)
+            first = count * part // parts
+            end = count * (part + 1) // parts
+            cpu.draw(batch.request, first, end, self._atlas_swap, image, depth, semantic, instance)
 
-        self._threads.each(parts, draw_part)
-        return layers
-
-    def _draw(self, batch: Batch, chosen: slice, out: Layers) -> None:
-        tables = batch.tables(chosen)
-        if self._textures is not None:
-            addresses = tables.views["stage"]["textures"]
-            addresses[addresses == texture_atlas().ctypes.data] = self._textures.ctypes.data
-        cpu.draw(*tables, out.image[chosen], out.depth[chosen], out.semantic[chosen], out.instance[chosen])
+        if parts == 1:
+            draw_part(0)
+        else:
+            self._threads.each(parts, draw_part)
+        return Layers(image, depth, semantic, instance)
 
     def close(self) -> None:
         self._threads.close()

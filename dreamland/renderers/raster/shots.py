@@ -47,20 +47,25 @@ def ego_shots(stage: Stage, frame: np.ndarray, rig: Rig) -> list[Shot]:
 
 def pack_shots(shots: Sequence[Shot]) -> tuple[np.ndarray, np.ndarray, Views]:
     """The arguments of `Renderer.draw_batch`, with a world for each shot. The shots keep their stages alive."""
-    cameras = [shot.camera for shot in shots]
-    if len({tuple(camera.size) for camera in cameras}) != 1:
-        raise ValueError("A batch needs at least one camera, and its cameras must have one size.")
-    if any(shot.rider >= len(shot.actors) for shot in shots):
-        raise ValueError("A camera's rider must be a row of its actors.")
+    if not shots:
+        raise ValueError("A batch needs at least one camera.")
+    stages, tables, cameras, riders = zip(*shots, strict=True)
+    size = tuple(cameras[0].size)
+    for shot in shots:
+        if tuple(shot.camera.size) != size:
+            raise ValueError("The cameras of one batch must have one size.")
+        if shot.rider >= len(shot.actors):
+            raise ValueError("A camera's rider must be a row of its actors.")
     views = Views(
         worlds=np.arange(len(shots)),
-        riders=np.array([shot.rider for shot in shots]),
+        riders=np.array(riders),
         intrinsics=np.array([camera.intrinsics for camera in cameras]),
         poses=np.array([camera.pose for camera in cameras]),
         far=np.array([camera.far for camera in cameras]),
-        size=cameras[0].size,
+        size=size,
     )
-    return np.array([shot.stage.id for shot in shots]), stack_tables([shot.actors for shot in shots]), views
+    actors = tables[0][None] if len(tables) == 1 else stack_tables(tables)
+    return np.array([stage.id for stage in stages]), actors, views
 
 
 def actor_instances(stage: Stage, actors: np.ndarray) -> np.ndarray:

@@ -123,7 +123,7 @@ class _Planner:
         has_hedge = chances < 0.6 * self._place.gardens
         has_wall = (chances < self._place.gardens) & ~has_hedge
         for group, palette, chosen in (("hedge", FOLIAGE, has_hedge), ("wall", BRICK, has_wall)):
-            count = np.count_nonzero(chosen)
+            count = int(np.count_nonzero(chosen))
             models = self._pick((group,), count)
             colours = self._colours(palette[:2], count)
             self.land.propose(models, spots.where(chosen), KeepOff.PAVING, is_wanted=self._some(count), colours=colours)

@@ -10,6 +10,7 @@ from dreamland.renderers.raster._kernels.elementwise import anywhere, gather, to
 from dreamland.renderers.raster._kernels.pointers import Pointer, Record, advance, start_of
 from dreamland.renderers.raster._kernels.precision import inlined
 from dreamland.renderers.raster._kernels.smoothing import Sample
+from dreamland.renderers.raster._kernels.views import Request, view_tables
 from dreamland.world import meshes
 
 # The images of a shaded frame, in rows. They have a spare row above, and spare rows below and columns on the right.
@@ -154,19 +155,24 @@ def _finish(
 
 @kernel
 def draw(
-    views: np.ndarray,
-    actors: np.ndarray,
-    shadows: np.ndarray,
+    request: Request,
+    first: int,
+    end: int,
+    atlas_swap: tuple[int, int],
     image: np.ndarray,
     depth: np.ndarray,
     semantic: np.ndarray,
     instance: np.ndarray,
 ) -> None:
-    """Fill a batch of layers. `actors` and `shadows` are the batch's tables, as floats."""
-    _, height, width = depth.shape
+    """Fill a batch's layers from `first` up to `end`. `atlas_swap` is an atlas's address, and its replacement's."""
+    height = request.height
+    width = request.width
+    views, actors, shadows = view_tables(request, first, end)
     images = np.empty((_IMAGES, height + 5, width + 2 * simd.WIDTH), np.int32)
-    for number in range(len(views)):
-        view = views[number]
+    for number in range(first, end):
+        view = views[number - first]
+        if view.stage.textures == atlas_swap[0]:
+            view.stage.textures = atlas_swap[1]
         nearness, winners, drawn = rasterise(view, actors)
         rows = np.zeros(len(drawn), np.int32)
         table = np.empty((len(drawn) + simd.WIDTH, _COLUMNS), np.float32)

@@ -1,11 +1,13 @@
 """The tables that the CPU prepares for either back end: a view for each camera, and the actors and shadows in it."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from dreamland.core.compiling import hot_kernel, shared
+from dreamland.core.compiling import hot_kernel, kernel, shared
 from dreamland.renderers.raster._kernels.culling import may_see_ball
 from dreamland.renderers.raster._kernels.dressing import check_actor, dress
-from dreamland.renderers.raster._kernels.layout import SHADOW_SOFTNESS
+from dreamland.renderers.raster._kernels.layout import SHADOW, SHADOW_SOFTNESS, VIEW
 from dreamland.renderers.raster._kernels.pointers import Record
 from dreamland.renderers.raster._kernels.vectors import (
     add_scaled,
@@ -16,13 +18,36 @@ from dreamland.renderers.raster._kernels.vectors import (
     unit,
     vector,
 )
-from dreamland.renderers.scenery.tables import MAX_STAGES
+from dreamland.renderers.scenery.tables import INSTANCE, MAX_STAGES
 from dreamland.world.semantics import SemanticClass
 
 _LONGEST_SHADOW = 7.0  # m
 _CABIN_MARGIN = 0.5  # m; a camera this near its rider's box is on the rider, and does not see it
 _AERIAL_HEIGHT = 100.0  # m; a camera above this is a map view, free of haze
 _AERIAL_NEAR = 10.0  # m
+
+
+class Request(NamedTuple):
+    """The arguments of `Renderer.draw_batch` as contiguous int64 and float64 arrays, and what else drawing needs."""
+
+    stage_ids: np.ndarray
+    actors: np.ndarray
+    worlds: np.ndarray
+    riders: np.ndarray
+    intrinsics: np.ndarray
+    poses: np.ndarray
+    near: float  # m
+    far: np.ndarray
+    height: int
+    width: int
+    stages: np.ndarray  # the table of live stages, with their addresses on the device that draws
+    model_sizes: np.ndarray  # `Library.actor_sizes`
+
+
+class ViewTables(NamedTuple):
+    views: np.ndarray  # of `VIEW`
+    actors: np.ndarray  # the rows of `INSTANCE` that each view may show in turn, as flat floats
+    shadows: np.ndarray  # likewise of `SHADOW`
 
 
 @shared
@@ -135,53 +160,48 @@ def _list_actors(
 
 
 @hot_kernel
-def set_up(
-    stages: np.ndarray,
-    stage_ids: np.ndarray,
-    actors: np.ndarray,
-    worlds: np.ndarray,
-    riders: np.ndarray,
-    intrinsics: np.ndarray,
-    poses: np.ndarray,
-    far: np.ndarray,
-    near: float,
-    size: tuple[int, int],
-    model_sizes: np.ndarray,
-    views: np.ndarray,
-    instances: np.ndarray,
-    shadows: np.ndarray,
-) -> tuple[int, int]:
-    """Fill `views`, which is all zeros, and the first rows of `instances` and `shadows`. Returns how many of each.
-
-    `stages` is the table of live stages, and the next arguments are those of `Renderer.draw_batch`.
-    """
+def _set_up(request: Request, first: int, views: np.ndarray, instances: np.ndarray, shadows: np.ndarray) -> tuple:
+    """Fill `views`, which is all zeros, and the first rows of `instances` and `shadows`. Returns how many of each."""
     instance_count = shadow_count = 0
-    for number in range(len(views)):
-        world = worlds[number]
-        rider = riders[number]
-        if not 0 <= world < len(stage_ids):
+    for number in range(first, first + len(views)):
+        world = request.worlds[number]
+        rider = request.riders[number]
+        if not 0 <= world < len(request.stage_ids):
             raise ValueError("A camera's world must be one of the batch's.")
-        if not -1 <= rider < actors.shape[1]:
+        if not -1 <= rider < request.actors.shape[1]:
             raise ValueError("A camera's rider must be a row of its actors.")
-        stage = stages[stage_ids[world] % MAX_STAGES]
-        if stage_ids[world] <= 0 or stage.id != stage_ids[world]:
+        stage_id = request.stage_ids[world]
+        stage = request.stages[stage_id % MAX_STAGES]
+        if stage_id <= 0 or stage.id != stage_id:
             raise ValueError("There is no stage with this id. A Stage has to be kept for as long as it is drawn.")
-        _check_camera(intrinsics[number], poses[number], far[number])
+        _check_camera(request.intrinsics[number], request.poses[number], request.far[number])
 
-        view = views[number]
+        view = views[number - first]
         view.stage = stage
-        view.height, view.width = size
-        view.near = near
-        view.far = far[number]
-        _aim(view, intrinsics[number], poses[number])
+        view.height = request.height
+        view.width = request.width
+        view.near = request.near
+        view.far = request.far[number]
+        _aim(view, request.intrinsics[number], request.poses[number])
         if view.eye[2] > _AERIAL_HEIGHT:
             view.near = _AERIAL_NEAR
             view.stage.light.haze = 0.0
         if rider >= 0:
-            _ride(view, actors[world, rider])
+            _ride(view, request.actors[world, rider])
         view.first_actor = instance_count
         view.first_shadow = shadow_count
-        _list_actors(view, actors[world], rider, model_sizes, instances, shadows)
+        _list_actors(view, request.actors[world], rider, request.model_sizes, instances, shadows)
         instance_count += view.actor_count
         shadow_count += view.shadow_count
     return instance_count, shadow_count
+
+
+@kernel
+def view_tables(request: Request, first: int, end: int) -> ViewTables:
+    """The tables of a request's views from `first` up to `end`."""
+    views = np.zeros(end - first, VIEW)
+    most = len(views) * request.actors.shape[1]
+    instances = np.empty(most, INSTANCE)
+    shadows = np.empty(most, SHADOW)
+    instance_count, shadow_count = _set_up(request, first, views, instances, shadows)
+    return ViewTables(views, instances[:instance_count].view(np.float32), shadows[:shadow_count].view(np.float32))
