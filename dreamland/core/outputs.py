@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import uuid
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -98,6 +99,11 @@ def encoded(picture: np.ndarray, kind: str = "png", **options: Any) -> bytes:
     return buffer.getvalue()
 
 
+def frame_png(frame: np.ndarray) -> bytes:
+    """A drawn frame or one of its layers, losslessly. A search for repeats would take most of the time to no gain."""
+    return encoded(frame, compress_type=zlib.Z_RLE)
+
+
 def write_image(path: PathLike, image: np.ndarray) -> None:
     with atomic(path) as scratch:
         Image.fromarray(image).save(scratch)
@@ -148,5 +154,6 @@ def _ffmpeg_command(target: Path, size: tuple[int, int], fps: float) -> list[str
         *("-r", str(Fraction(fps).limit_denominator(1001)), "-i", "-"),
         *("-vf", f"scale={width + width % 2}:{height + height % 2}"),  # yuv420p needs even sides
         *("-vcodec", "libx264", "-pix_fmt", "yuv420p", "-crf", "10"),
+        *("-preset", "veryfast"),  # a third of the default's time, for about the same size and quality
         str(target),
     ]

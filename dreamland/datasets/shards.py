@@ -11,7 +11,7 @@ from PIL import Image
 
 from dreamland.core import checks
 from dreamland.core.formats import Format
-from dreamland.core.outputs import encoded
+from dreamland.core.outputs import frame_png
 from dreamland.world.camera import FAR, NEAR, Camera
 from dreamland.world.layers import Layers
 
@@ -29,7 +29,7 @@ def shard_path(folder: Path, split: str, number: int) -> Path:
 
 def png(array: np.ndarray) -> dict[str, bytes | None]:
     """A picture as `datasets` stores one."""
-    return {"bytes": encoded(array, compress_level=3), "path": None}
+    return {"bytes": frame_png(array), "path": None}
 
 
 def _depth_png(metres: np.ndarray) -> dict[str, bytes | None]:

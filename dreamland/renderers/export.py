@@ -18,7 +18,7 @@ from tqdm import tqdm
 from dreamland.core import checks
 from dreamland.core.folders import OutputFolder, output_file
 from dreamland.core.formats import Format
-from dreamland.core.outputs import encoded, video_writer, write_bytes, write_image
+from dreamland.core.outputs import frame_png, video_writer, write_bytes, write_image
 from dreamland.jobs.pools import HERE, Pool
 from dreamland.renderers import pictures
 from dreamland.renderers.captions import caption
@@ -61,10 +61,10 @@ class _Filmer(Replay):
 
     def _view(self, layers: Layers, image: np.ndarray) -> _View:
         if not self._with_layers:
-            return _View(encoded(image), npz=None)
+            return _View(frame_png(image), npz=None)
         buffer = io.BytesIO()
         np.savez_compressed(buffer, depth=layers.depth, semantic=layers.semantic, instance=layers.instance)
-        return _View(encoded(image), buffer.getvalue())
+        return _View(frame_png(image), buffer.getvalue())
 
     def __call__(self, frames: Sequence[int]) -> list[list[_View]]:
         return [

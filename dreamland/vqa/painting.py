@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dreamland.core.outputs import encoded
+from dreamland.core.outputs import frame_png
 from dreamland.renderers.generators import RendererChoice
 from dreamland.renderers.pipeline import Pipeline
 from dreamland.renderers.raster.renderer import make_renderer
@@ -59,7 +59,7 @@ class Painter:
                 images = self._pipelines[order.renderer](layers, [episode.prompt], [episode.seed])
                 unmarked[order.frame] = to_numpy(images)[0]
             marked = draw_marks(unmarked[order.frame], order.marks, order.highlighted)
-            files[order.name] = encoded(marked, compress_level=1)
+            files[order.name] = frame_png(marked)
         return files
 
     def close(self) -> None:
