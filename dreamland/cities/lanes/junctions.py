@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import permutations
+from itertools import combinations, permutations
 
 import numpy as np
 import shapely
@@ -43,12 +43,22 @@ class Junction:
         return list(self.mouths)
 
     @property
+    def all_arms(self) -> list[Arm]:
+        """With those of its inner edges."""
+        return self.arms + [arm for edge in self.inner for arm in edge.arms]
+
+    @property
     def has_roundabout(self) -> bool:
         return any(edge.street.is_roundabout for edge in self.inner)
 
     @property
     def is_signalled_crossing(self) -> bool:
         return len(self.mouths) == 2 and all(arm.end.kind == NodeKind.SIGNALLED_CROSSING for arm in self.mouths)
+
+    @property
+    def has_a_corner(self) -> bool:
+        directions = [self.outwards(arm) for arm in self.mouths]
+        return any(abs(first @ second) < 0.7 for first, second in combinations(directions, 2))
 
     def outwards(self, arm: Arm) -> np.ndarray:
         """The unit vector away from it, at an arm's mouth."""
@@ -102,6 +112,7 @@ class _Fitter:
         self._edges = edges
         self._streets = streets
         self._least_mouths: dict[Arm, float] = {}
+        self._setbacks: dict[tuple[Arm, Arm, float, float], float] = {}  # by both arms and their widths
 
     def _fits_in_the_city(self, line: np.ndarray, width: float) -> np.ndarray:
         """At each point of a road's middle."""
@@ -124,7 +135,10 @@ class _Fitter:
             least = radius
         mouths = {arm: max(least, self._least_mouths.get(arm, 0.0)) for arm in arms}
         for arm, other in permutations(arms, 2):
-            mouths[arm] = min(max(mouths[arm], _setback(arm, other, radius)), _LONGEST_SETBACK)
+            key = (arm, other, arm.section.width, other.section.width)
+            if key not in self._setbacks:
+                self._setbacks[key] = _setback(arm, other, radius)
+            mouths[arm] = min(max(mouths[arm], self._setbacks[key]), _LONGEST_SETBACK)
         return mouths
 
     def _junctions(self) -> list[Junction]:
@@ -174,7 +188,7 @@ class _Fitter:
         dropped = {
             edge
             for edge, line in zip(edges, lines, strict=True)
-            if not self._fits_in_the_city(line, edge.section.width - 1).all()
+            if not self._fits_in_the_city(line, edge.section.width).all()
         }
         halves = [edge.section.width / 2 - 0.05 if is_last_round else self._half_with_median(edge) for edge in edges]
         changed = set(dropped)

@@ -6,6 +6,7 @@ import shapely
 from dreamland.cities.lanes import curves
 from dreamland.cities.lanes.control import Rules, Signal
 from dreamland.cities.lanes.network import Network
+from dreamland.cities.lanes.onward import leading_on
 from dreamland.cities.lanes.overlaps import overlaps
 from dreamland.cities.lanes.parking import plan_parking
 from dreamland.cities.lanes.posts import HEAD_HEIGHT, Posts
@@ -31,7 +32,6 @@ _SIDEWAYS = 2.2  # m/s² in a bend
 _BRAKING = 1.8  # m/s² before one
 _MARGIN = 0.7  # m that a conflict is lengthened at each end, since lines have a point only each metre
 _LARGE_LANE_WIDTH = 2.95  # m
-_LARGE_RADIUS = 6.0  # m
 _LARGE_APPROACH = 15.0  # m, in which one can wait at a signal or a sign
 _BERTH = 1.3  # m on either side of someone who crosses
 _TURNING_ROUND = 0.2  # the popularity of a turning circle
@@ -90,16 +90,6 @@ def _links(network: Network) -> tuple[np.ndarray, np.ndarray]:
     return sources, np.ascontiguousarray(targets)
 
 
-def _leading_on(usable: np.ndarray, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Those of the `usable` lanes from which one can drive on for ever, given each link's source and target."""
-    while True:
-        has_a_way_on = np.zeros_like(usable)
-        has_a_way_on[sources[usable[targets]]] = True
-        if (has_a_way_on | ~usable).all():
-            return usable
-        usable = usable & has_a_way_on
-
-
 def _have_room_for_large(network: Network, rules: Rules, props: shapely.STRtree) -> np.ndarray:
     fits = []
     for lane in network.road_lanes:
@@ -107,10 +97,9 @@ def _have_room_for_large(network: Network, rules: Rules, props: shapely.STRtree)
         is_too_short = must_wait and curves.length_of(lane.line) < _LARGE_APPROACH
         fits.append(lane.arm.section.lane_width >= _LARGE_LANE_WIDTH and not is_too_short)
     fits += [not path.turns_round for path in network.paths]
-    is_gentle = np.array([curves.curvatures(line).max() < 1 / _LARGE_RADIUS for line in network.lines], bool)
     solids = [network.streets.solid, props]
     too_tight = too_tight_for_large(network.road_lanes, network.paths, network.large_sweeps, solids)
-    return np.array(fits, bool) & is_gentle & ~too_tight
+    return np.array(fits, bool) & ~too_tight
 
 
 def _popularity(rank: int) -> float:
@@ -203,8 +192,8 @@ def pack_lanes(network: Network, rules: Rules, walking: Walking, posts: Posts, p
     table = _lane_table(network, rules, signals)
     sources, targets = _links(network)
     table["first_successor"], table["end_successor"] = _ranges(sources, len(table))
-    table["leads_on"] = _leading_on(np.ones(len(table), bool), sources, targets)
-    table["takes_large"] = _leading_on(_have_room_for_large(network, rules, props), sources, targets)
+    table["leads_on"] = leading_on(np.ones(len(table), bool), sources, targets)
+    table["takes_large"] = leading_on(_have_room_for_large(network, rules, props), sources, targets)
     conflicts, owners = _conflicts(network, rules)
     table["first_conflict"], table["end_conflict"] = _ranges(owners, len(table))
     points = [_points(line, limit) for line, limit in zip(network.lines, table["speed_limit"].tolist(), strict=True)]

@@ -8,7 +8,7 @@ import numpy as np
 from dreamland.cities.lanes import curves
 from dreamland.cities.lanes.graph import Arm, Edge, NodeKind, places_along
 from dreamland.cities.lanes.junctions import Junction
-from dreamland.cities.lanes.streets import StreetMap
+from dreamland.cities.lanes.streets import MAIN_RANK, StreetMap
 from dreamland.world import geometry
 from dreamland.world.lanes import CROSSING_WIDTH
 
@@ -16,6 +16,8 @@ _CROSSING_ROOM = CROSSING_WIDTH + 1.5  # m that a stop line moves back for a cro
 _AT_A_JUNCTION = 9.0  # m past a mouth, within which a mapped crossing belongs to the junction
 _AT_A_SIGNAL = 30.0  # likewise, where the junction has signals
 _SHORTEST_LANE = 9.0  # m that crossings must leave
+_BUS_ROOM = 3.5  # m that a stop line moves back for large vehicles that turn
+_ROOMY_LANE = 25.0  # m
 _INFORMAL_SPACING = 37.0  # m between the places where someone might cross against the rules
 _LEAST_SPACING = 12.0  # m between crossings
 
@@ -93,6 +95,17 @@ def _place_junction_crossings(road: Road, mapped: list[float], signalled: set[Ar
     return mapped
 
 
+def _leave_room_for_buses(road: Road, at_corners: set[Arm]) -> None:
+    """On a main road, stop lines stand back from a corner, as they do for a crossing."""
+    if road.edge.street.rank < MAIN_RANK or road.end - road.start < _ROOMY_LANE:
+        return
+    first_arm, last_arm = road.edge.arms
+    if first_arm in at_corners:
+        road.start = max(road.start, road.first_mouth + _BUS_ROOM)
+    if last_arm in at_corners:
+        road.end = min(road.end, road.last_mouth - _BUS_ROOM)
+
+
 def _place_other_crossings(road: Road, mapped: list[float]) -> None:
     edge = road.edge
     sites = [CrossingSite(edge, along, is_marked=True) for along in mapped]
@@ -122,6 +135,7 @@ def lay_roads(junctions: list[Junction], signalled: list[Junction], streets: Str
     """The road of each edge that lies between junctions. Each arm of a `signalled` one gets a crossing."""
     mouths = {arm: mouth for junction in junctions for arm, mouth in junction.mouths.items()}
     signalled_arms = {arm for junction in signalled for arm in junction.arms}
+    at_corners = {arm for junction in junctions if junction.has_a_corner for arm in junction.arms}
     roads = {}
     for edge, mapped in places_along([arm.edge for arm in mouths if arm.at_start], streets.crossings).items():
         first_arm, last_arm = edge.arms
@@ -129,6 +143,7 @@ def lay_roads(junctions: list[Junction], signalled: list[Junction], streets: Str
         last = edge.length - mouths[last_arm]
         road = Road(edge, first_mouth=first, last_mouth=last, start=first, end=last)
         between = _place_junction_crossings(road, mapped, signalled_arms)
+        _leave_room_for_buses(road, at_corners)
         _place_other_crossings(road, between)
         _lay_lanes(road, streets.side)
         roads[edge] = road

@@ -25,27 +25,28 @@ class _Sighting(NamedTuple):
     is_on_the_node: bool
 
 
+def _stretch_at(junction: Junction, arm: Arm) -> np.ndarray:
+    """The points of an arm's line at which a sign is the junction's. A one-way road is more its far end's."""
+    share = 0.7 if arm.arriving and not arm.leaving else 0.5
+    reach = min(junction.mouths.get(arm, 0.0) + _SIGN_REACH, share * arm.edge.length)
+    return arm.line[: int(reach) + 1]
+
+
 def _sightings(junctions: list[Junction], signs: list[Sign]) -> Iterator[_Sighting]:
     """Each sign that is at a junction of three or more arms, and does not face away from it."""
-    owners = []
-    stretches = []
-    for junction in junctions:
-        if len(junction.arms) > 2:
-            for arm in junction.arms + [arm for edge in junction.inner for arm in edge.arms]:
-                is_only_way_in = arm.arriving and not arm.leaving
-                reach = junction.mouths.get(arm, 0.0) + _SIGN_REACH
-                share = 0.5 if not is_only_way_in else 0.7
-                stretch = arm.line[: int(min(reach, share * arm.edge.length)) + 1]
-                owners += [(junction, arm, along) for along in range(len(stretch))]
-                stretches.append(stretch)
-    if not stretches or not signs:
+    owners = [(junction, arm) for junction in junctions if len(junction.arms) > 2 for arm in junction.all_arms]
+    if not owners or not signs:
         return
+    stretches = [_stretch_at(junction, arm) for junction, arm in owners]
+    firsts = np.cumsum([0, *map(len, stretches)])
     tree = KDTree(np.concatenate(stretches))
     for sign in signs:
         distance, nearest = tree.query(sign.place)
         if distance > _OFF_THE_LINE:
             continue
-        junction, arm, along = owners[nearest]
+        owner = np.searchsorted(firsts, nearest, side="right") - 1
+        junction, arm = owners[owner]
+        along = nearest - firsts[owner]
         is_on_the_node = math.dist(sign.place, arm.end.node) < 0.1
         if is_on_the_node or sign.direction @ arm.direction(along, over=2) <= 0:
             yield _Sighting(sign, junction, arm, is_on_the_node)

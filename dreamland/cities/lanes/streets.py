@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from dreamland.cities.lanes.sections import NARROWEST_LANE, Section
+from dreamland.cities.lanes.sections import Section
 from dreamland.cities.layout import Bounds, Layout, Restriction, Road, Spot
 from dreamland.cities.sources import road_tags
 from dreamland.cities.sources.road_tags import KMH, Flow, TurnLanes
@@ -125,7 +125,7 @@ def section_of(road: Road, side: int, roads_follow_lanes: bool) -> Section:
         return replace(section, width=road.width)
     if length(road.tags.get("width")) == road.width:
         # On a road that is too narrow for its lanes, real drivers take turns. Ours need it widened.
-        return replace(section, width=max(road.width, section.lane_count * NARROWEST_LANE))
+        return replace(section, width=max(road.width, section.snug_width))
     return section
 
 

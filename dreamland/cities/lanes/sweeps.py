@@ -18,13 +18,14 @@ LARGE_HALF_WIDTH = 1.3
 _LARGE_LENGTH = 11.5  # m
 _WHEELBASE = 8.0
 _STEP = 1.5  # m between two of its poses
+_FARTHEST_STRAY = 1.3  # m off the line; a tighter bend is not for it
 _STRAIGHT_ENOUGH = 0.1  # m off the line
 
 
 def swept_half_width(line: np.ndarray, large: bool) -> float:
     """The most metres on either side of a line that a vehicle on it may cover."""
     curvature = float(curves.curvatures(line).max())
-    return LARGE_HALF_WIDTH + min(8.5 * curvature, 1.3) if large else CAR_HALF_WIDTH + 1.4 * curvature
+    return LARGE_HALF_WIDTH + min(8.5 * curvature, _FARTHEST_STRAY) if large else CAR_HALF_WIDTH + 1.4 * curvature
 
 
 def without_strays(road_lanes: list[RoadLane], paths: list[TurningPath]) -> list[TurningPath]:
@@ -83,7 +84,7 @@ def large_sweeps(road_lanes: Sequence[RoadLane], paths: Sequence[TurningPath]) -
 def too_tight_for_large(
     road_lanes: Sequence[RoadLane], paths: Sequence[TurningPath], sweeps: LargeSweeps, solids: list[shapely.STRtree]
 ) -> np.ndarray:
-    """For each lane, whether the largest vehicle on it could touch one in another road lane, or one of `solids`."""
+    """For each lane, whether it bends too much for the largest vehicle, or that could touch other lanes or `solids`."""
     numbers = {lane: number for number, lane in enumerate(road_lanes)}
     own = [(number, number) for number in numbers.values()]
     own += [(numbers[path.source], numbers[path.target]) for path in paths]
@@ -95,6 +96,7 @@ def too_tight_for_large(
     is_foreign = (own_lanes[outline] != lane[:, None]).all(axis=1)
     too_tight = np.zeros(len(own), bool)
     too_tight[sweeps.lanes[outline[is_foreign]]] = True
+    too_tight[sweeps.lanes[sweeps.strays > _FARTHEST_STRAY]] = True
     for solid in solids:
         too_tight[sweeps.lanes[solid.query(sweeps.outlines, "intersects")[0]]] = True
     return too_tight

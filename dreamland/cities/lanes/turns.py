@@ -1,7 +1,7 @@
 """The lines along which vehicles cross a junction."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
@@ -12,7 +12,15 @@ from dreamland.cities.lanes.graph import Arm, Edge
 from dreamland.cities.lanes.junctions import TURNING_ROOM, Junction
 from dreamland.cities.lanes.roads import Road, RoadLane
 from dreamland.cities.lanes.streets import StreetMap
-from dreamland.cities.lanes.ways import Way, WayFinder, far_side, lane_pairs, name_turns, source_lanes
+from dreamland.cities.lanes.ways import (
+    Way,
+    WayFinder,
+    far_side,
+    is_against_the_arrows,
+    lane_pairs,
+    name_turns,
+    source_lanes,
+)
 from dreamland.world.lanes import Turn
 
 TIGHTEST = 3.6  # m of radius; a car's steering lock allows about 3
@@ -30,6 +38,7 @@ class TurningPath:
     target: RoadLane
     line: np.ndarray
     turn: Turn
+    way: Way
 
     @property
     def turns_round(self) -> bool:
@@ -120,7 +129,8 @@ class TurnFinder:
                     return line
         return None
 
-    def _lanes(self, arriving_at: Arm) -> list[RoadLane]:
+    def lanes(self, arriving_at: Arm) -> list[RoadLane]:
+        """From the kerb."""
         return self._roads[arriving_at.edge].lanes[arriving_at]
 
     def _turning_round(self, junction: Junction) -> Iterator[TurningPath]:
@@ -128,11 +138,16 @@ class TurnFinder:
         if not arm.leaving or junction.mouths[arm] < TURNING_ROOM:
             return
         room = self._rooms(junction)[-1]
-        target = self._lanes(arm.opposite)[0]
-        for source in self._lanes(arm):
+        target = self.lanes(arm.opposite)[0]
+        for source in self.lanes(arm):
             line = self._whole_line(source, _circle(source, target), target, room)
             if line is not None:
-                yield TurningPath(junction, source, target, line, Turn.NONE)
+                yield TurningPath(junction, source, target, line, Turn.NONE, Way(arm, through=(), angle=np.pi))
+
+    def redirected(self, path: TurningPath, target: RoadLane) -> TurningPath | None:
+        """A path into another lane of the same road, if a car can follow one."""
+        line = None if path.turns_round else self._line(path.source, target, path.way, self._rooms(path.junction))
+        return None if line is None else replace(path, target=target, line=line)
 
     def paths(self, junction: Junction) -> Iterator[TurningPath]:
         if len(junction.arms) == 1:
@@ -144,12 +159,14 @@ class TurnFinder:
         for entry in junction.arms:
             ways = self._ways.ways(junction, entry) if entry.arriving else []
             turns = name_turns(ways)
-            sources = self._lanes(entry)
+            sources = self.lanes(entry)
             for way, turn in zip(ways, turns, strict=True):
-                targets = self._lanes(way.exit.opposite)
+                if is_against_the_arrows(entry, way, turn, turns):
+                    continue
+                targets = self.lanes(way.exit.opposite)
                 lanes = source_lanes(entry, turn, turns, side)
                 for source, target in lane_pairs(lanes, len(targets), turn == far_side(side), fans_out=only_goes_on):
                     line = self._line(sources[source], targets[target], way, rooms)
                     if line is not None:
                         shown = Turn.NONE if only_goes_on else turn
-                        yield TurningPath(junction, sources[source], targets[target], line, shown)
+                        yield TurningPath(junction, sources[source], targets[target], line, shown, way)

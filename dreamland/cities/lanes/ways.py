@@ -16,6 +16,7 @@ from dreamland.cities.layout import Restriction
 from dreamland.world.lanes import Turn
 
 _STRAIGHT = math.radians(40)
+_PLAIN_TURN = math.radians(60)
 _U_TURN = math.radians(150)
 _ON_THE_VIA = 0.5  # m
 _WORDS = {Turn.LEFT: "left", Turn.STRAIGHT: "through", Turn.RIGHT: "right"}
@@ -40,14 +41,13 @@ class WayFinder:
     def _is_banned(self, junction: Junction, entry: Arm, way: tuple[Arm, ...]) -> bool:
         """`way` is each arm that is taken from a node, up to the exit."""
         arrivals = (entry, *(arm.opposite for arm in way[:-1]))
-        all_arms = junction.arms + [arm for edge in junction.inner for arm in edge.arms]
         for step, arriving in enumerate(arrivals):
             for rule in self._restrictions.get(arriving.end.street_id, ()):
                 if rule.from_id == rule.to_id and not rule.only:  # no turning round, which no way does
                     continue
                 if not _is_at(arriving, rule.from_id, rule.via):
                     continue
-                targets = {arm for arm in all_arms if arm.leaving and _is_at(arm, rule.to_id, rule.via)}
+                targets = {arm for arm in junction.all_arms if arm.leaving and _is_at(arm, rule.to_id, rule.via)}
                 if targets and rule.only == targets.isdisjoint(way[step:]):
                     return True
         return False
@@ -104,14 +104,21 @@ def far_side(side: int) -> Turn:
     return Turn.LEFT if side == 1 else Turn.RIGHT
 
 
+def is_against_the_arrows(entry: Arm, way: Way, turn: Turn, turns: list[Turn]) -> bool:
+    """Whether it is a plain turn, and each lane has arrows, which show other ways of the arm's `turns` and not this."""
+    words = frozenset().union(*entry.end.turns)
+    show_a_way = "none" not in words and any(_WORDS[other] in words for other in turns)
+    return show_a_way and _WORDS[turn] not in words and abs(way.angle) > _PLAIN_TURN and not way.through
+
+
 def source_lanes(entry: Arm, turn: Turn, turns: list[Turn], side: int) -> list[int]:
     """The arriving lanes, from the kerb, from which one may make this one of the arm's `turns`."""
     count = entry.arriving
     if len(set(turns)) == 1:
         return list(range(count))
     if len(entry.end.turns) == count:
-        from_the_kerb = entry.end.turns[::-side]
-        marked = [lane for lane, words in enumerate(from_the_kerb) if _WORDS[turn] in words]
+        wanted = {"through", "none"} if turn == Turn.STRAIGHT else {_WORDS[turn]}
+        marked = [lane for lane, words in enumerate(entry.end.turns[::-side]) if wanted & words]
         if marked:
             return marked
     if turn == Turn.STRAIGHT:

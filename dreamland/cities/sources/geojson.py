@@ -2,12 +2,13 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import shapely
 from shapely import Geometry
 
-from dreamland.cities.sources.osm import Feature
+from dreamland.cities.sources.osm import Feature, TurnMembers
 from dreamland.cities.sources.tags import Tags
 from dreamland.core.formats import JsonObject
 
@@ -16,7 +17,9 @@ _OSM_PROPERTIES = ("osmid", "osm_id", "osm_way_id", "other_tags", "all_tags")
 _OSM_TYPES = ("node", "way", "relation")
 _QUOTED = r'"((?:[^"\\]|\\.)*)"'
 _HSTORE_PAIR = re.compile(rf"{_QUOTED}\s*=>\s*{_QUOTED}")  # GDAL's "height"=>"45"
-_COLUMN_WITHOUT_COLON = re.compile(r"^(building|roof)_")  # GDAL names the column of building:levels building_levels
+_COLUMN_WITHOUT_COLON = re.compile(
+    r"^(building|roof|lanes|turn)_"
+)  # GDAL names the column of building:levels building_levels
 
 
 def _tag_value(value: object) -> str:
@@ -85,9 +88,30 @@ def _entries(documents: Sequence[JsonObject]) -> Iterator[JsonObject]:
         yield from document["features"] if document["type"] == "FeatureCollection" else [document]
 
 
+def _restrictions(entries: Sequence[JsonObject], features: Sequence[Feature]) -> Iterator[Feature]:
+    """overpass-turbo lists each feature's relations, and its role in them, in the property `@relations`."""
+    tags: dict[str, Tags] = {}
+    members: dict[str, dict[str, list[Feature]]] = defaultdict(lambda: defaultdict(list))
+    for entry, feature in zip(entries, features, strict=True):
+        relations = (entry.get("properties") or {}).get("@relations")
+        for relation in relations if isinstance(relations, list) else ():
+            source_id = f"relation/{relation['rel']}"
+            tags[source_id] = _tags(relation.get("reltags", {}))
+            members[source_id][relation["role"]].append(feature)
+    for source_id, roles in members.items():
+        via = shapely.get_coordinates([member.shape for member in roles["via"]])
+        if tags[source_id].get("type", "").startswith("restriction") and len(via):
+            turn = TurnMembers(
+                from_ids=[member.source_id for member in roles["from"]],
+                to_ids=[member.source_id for member in roles["to"]],
+            )
+            yield Feature(source_id, tags[source_id], shapely.MultiPoint(via), turn=turn)
+
+
 def read_features(documents: Sequence[JsonObject]) -> list[Feature]:
     """The features in some parsed GeoJSON objects, each a feature or a collection."""
     features = []
+    entries = []
     edges = set()
     for number, entry in enumerate(_entries(documents)):
         tags = _tags(entry.get("properties") or {})
@@ -100,7 +124,8 @@ def read_features(documents: Sequence[JsonObject]) -> list[Feature]:
         source_id = _source_id(entry, tags, shape) or f"feature/{number}"
         fault = "its geometry is missing or malformed" if shape is None else ""
         features.append(Feature(source_id, tags, shape, fault))
-    return features
+        entries.append(entry)
+    return [*features, *_restrictions(entries, features)]
 
 
 def is_from_osm(documents: Sequence[JsonObject]) -> bool:

@@ -6,7 +6,7 @@ from enum import Enum
 from dreamland.cities.sources.tags import LANES, Tags, count
 
 KMH = 1 / 3.6  # m/s
-TurnLanes = tuple[frozenset[str], ...]  # for each lane from left to right: any of "left", "through" and "right"
+TurnLanes = tuple[frozenset[str], ...]  # for each lane from left to right: its arrows, as `_turn_word` names them
 # Not one of OSM's: a made-up roundabout or carriageway runs the other way if its city is built to keep left.
 ONEWAY_ON_THE_LEFT = "oneway:keeping_left"
 
@@ -121,9 +121,9 @@ def lanes_each_way(tags: Tags, total: int) -> tuple[int, int]:
 
 
 def _turn_word(word: str) -> str:
-    """A lane that merges or has no arrow leads straight on, and one for turning round is on no side."""
+    """One of "left", "through", "right" or "reverse"; or "none" for a lane that has no arrow, or only merges."""
     word = word.strip().removeprefix("slight_").removeprefix("sharp_")
-    return word if word in ("left", "right", "reverse") else "through"
+    return word if word in ("left", "through", "right", "reverse") else "none"
 
 
 def turn_lanes(tags: Tags, suffix: str) -> TurnLanes:
