@@ -13,10 +13,10 @@ def length_of(line: np.ndarray) -> float:
     return float(np.hypot(*np.diff(line, axis=0).T).sum())
 
 
-def resampled(line: np.ndarray, start: float = 0.0, end: float | None = None) -> np.ndarray:
-    """The stretch of a line between two distances along it, with points up to a metre apart."""
+def resampled(line: np.ndarray, start: float = 0.0, end: float | None = None, spacing: float = 1.0) -> np.ndarray:
+    """The stretch of a line between two distances along it, with points up to `spacing` metres apart."""
     end = length_of(line) if end is None else end
-    return geometry.points_along(line, np.linspace(start, end, max(math.ceil(end - start), 1) + 1))
+    return geometry.points_along(line, np.linspace(start, end, max(math.ceil((end - start) / spacing), 1) + 1))
 
 
 def smoothed(line: np.ndarray, sigma: float) -> np.ndarray:

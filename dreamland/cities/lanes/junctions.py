@@ -12,7 +12,7 @@ from shapely import Geometry
 
 from dreamland.cities.lanes import curves
 from dreamland.cities.lanes.graph import Arm, Edge, Node, NodeKind, arms_by_node, join_edges
-from dreamland.cities.lanes.overlaps import overlaps
+from dreamland.cities.lanes.overlaps import linestrings, overlaps
 from dreamland.cities.lanes.streets import StreetMap
 
 TURNING_ROOM = 19.0  # m at a dead end that are kept for turning round
@@ -103,6 +103,18 @@ def _setback(arm: Arm, other: Arm, corner_radius: float) -> float:
 
 def _spare_width(edge: Edge) -> float:
     return edge.section.width - edge.section.snug_width
+
+
+def _worth(edge: Edge) -> tuple[int, float]:
+    return edge.street.rank, edge.length
+
+
+def _with_corners_in_others(edges: list[Edge], lines: list[np.ndarray]) -> set[Edge]:
+    """The lesser of each two roads whose ends overlap at an angle, which `overlaps` does not see."""
+    halves = np.array([edge.section.width / 2 - 0.2 for edge in edges])
+    strips = shapely.buffer(shapely.simplify(linestrings(lines), 0.01), halves, cap_style="flat")
+    pairs = shapely.STRtree(strips).query(strips, "intersects").T.tolist()
+    return {min(edges[one], edges[other], key=_worth) for one, other in pairs if one < other}
 
 
 class _Fitter:
@@ -207,12 +219,14 @@ class _Fitter:
                 excess = 2 * (halves[found["line"]] + halves[found["other"]] - found["gap"]) + 0.1
                 narrowed = widest.section.narrower(by=min(excess, max(excess / 2, 1.0)))
             if narrowed is None:
-                dropped.add(min(pair, key=lambda edge: (edge.street.rank, edge.length)))
+                dropped.add(min(pair, key=_worth))
             else:
                 widest.section = narrowed
+        if not changed:
+            dropped = _with_corners_in_others(edges, lines)
         if dropped:
             self._edges = join_edges([edge for edge in self._edges if edge not in dropped])
-        return bool(changed)
+        return bool(changed or dropped)
 
     def fit(self) -> list[Junction]:
         rounds = 0

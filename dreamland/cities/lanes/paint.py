@@ -21,8 +21,8 @@ _FROM_ZEBRAS = 0.6  # m
 _ARROW_SETBACK = 5.0  # m from the stop line to an arrow's tip
 _SHORTEST_FOR_ARROWS = 14.0  # m of lane
 # Polylines, in metres ahead of the tip and to the left.
-_LEFT_ARROW = [[(-3.5, 0), (-1.9, 0), (-1.1, 0.8)], [(-2.0, 0.75), (-1.1, 0.8), (-1.1, 0.3)]]
-_ARROWS = {
+_LEFT_ARROW = [[(-3.5, 0.0), (-1.9, 0), (-1.1, 0.8)], [(-2.0, 0.75), (-1.1, 0.8), (-1.1, 0.3)]]
+_ARROWS: dict[Turn, list[list[tuple[float, float]]]] = {
     Turn.STRAIGHT: [[(-3.5, 0), (0, 0)], [(-0.9, 0.3), (0, 0), (-0.9, -0.3)]],
     Turn.LEFT: _LEFT_ARROW,
     Turn.RIGHT: [[(ahead, -left) for ahead, left in line] for line in _LEFT_ARROW],

@@ -1,6 +1,7 @@
 """Where the signals' masts and the stop signs stand."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from dreamland.cities.lanes.graph import Arm
 from dreamland.cities.lanes.junctions import Junction
 from dreamland.cities.lanes.network import Network
 from dreamland.cities.lanes.signs import arms_with
+from dreamland.cities.lanes.streets import GIVEN_CORNER
 from dreamland.cities.lanes.walking import Walking
 from dreamland.world import geometry
 
@@ -29,6 +31,7 @@ _SHORTEST_ARM = 0.8  # m
 _LONGEST_ARM = 11.0
 _FACING = math.radians(60)  # a head that is turned by less than this from a driver seems to face them
 _IN_FRONT = math.radians(22)
+_PLAINER_BY = 3.0  # m
 _TRIES = 25  # of the best places for a mast, which are checked for a clear view
 _SIGN_REACH = 7.0  # m from the end of the stop line
 
@@ -54,16 +57,44 @@ class Posts:
     stop_signs: dict[Arm, StopSign]
 
 
-class _Approach(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class _Approach:
     stop_line: np.ndarray  # (2,): its middle
     direction: np.ndarray  # (2,)
     half_width: float  # m from there to the middle of its outer lanes
+    phase: Sequence[Arm] = ()  # the arms that have green with it
 
     def seen(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How far points (N, 2) are ahead of the stop line, and to the right of its middle."""
-        return (points - self.stop_line) @ self.direction, (points - self.stop_line) @ curves.to_the_right(
-            self.direction
-        )
+        offsets = points - self.stop_line
+        return offsets @ self.direction, offsets @ curves.to_the_right(self.direction)
+
+    def could_be_misled_by(self, other: "_Approach") -> bool:
+        """Whether the other's signal differs from its own, and would seem to face its drivers."""
+        is_near = math.dist(self.stop_line, other.stop_line) < 2 * _FARTHEST_HEAD
+        return is_near and other.phase is not self.phase and self.direction @ other.direction > math.cos(_FACING)
+
+    def mistakes(self, other_heads: np.ndarray, own_heads: np.ndarray) -> np.ndarray:
+        """Whether a driver in an outer lane could take another head for their own. Either may be (N, 2) or (2,).
+
+        They take the one that is nearer and more nearly ahead, among those in view.
+        """
+        other_ahead, other_right = self.seen(other_heads)
+        own_ahead, own_right = self.seen(own_heads)
+        verdicts = []
+        for lane in (-self.half_width, self.half_width):
+            other_aside = np.abs(other_right - lane)
+            is_in_view = (other_ahead > _NEAREST_HEAD / 2) & (other_aside < other_ahead)
+            is_plainer = other_ahead + 3 * other_aside < own_ahead + 3 * np.abs(own_right - lane) + _PLAINER_BY
+            verdicts.append(is_in_view & is_plainer)
+        return np.logical_or(*verdicts)
+
+
+def _approach(network: Network, arm: Arm, phase: list[Arm]) -> _Approach:
+    lanes = network.arriving_at(arm)
+    outer = lanes[0].line[-1]
+    inner = lanes[-1].line[-1]
+    return _Approach((outer + inner) / 2, lanes[0].direction, math.dist(outer, inner) / 2, phase)
 
 
 class _Placer:
@@ -73,18 +104,27 @@ class _Placer:
         self._walked = shapely.STRtree(walking.lines)
         self._swept = shapely.STRtree(network.large_sweeps.outlines)
         self._taken = np.empty((0, 2))  # feet
-        self._heads = np.empty((0, 2))
-
-    def approach(self, arm: Arm) -> _Approach:
-        lanes = self._network.arriving_at(arm)
-        outer, inner = lanes[0].line[-1], lanes[-1].line[-1]
-        return _Approach((outer + inner) / 2, lanes[0].direction, math.dist(outer, inner) / 2)
+        self._heads: dict[_Approach, np.ndarray] = {}
 
     def _near_the_kerb(self, place: np.ndarray, reach: float) -> np.ndarray:
         """Places (N, 2) for feet."""
         kerbs = self._network.paving.kerbs
         near = kerbs.tree.query_ball_point(place, reach, return_sorted=True)
         return kerbs.points[near] + _FROM_KERB * kerbs.outwards[near]
+
+    def _are_on_other_asphalt(self, feet: np.ndarray) -> np.ndarray:
+        """As `meshing.ground` draws it, with its cracks filled."""
+        streets = self._network.streets
+        paving = self._network.paving
+        around = shapely.multipoints(feet).envelope.buffer(4 * GIVEN_CORNER, join_style="mitre")
+        shapes = list(streets.other_asphalt.geometries[streets.other_asphalt.query(around)])
+        if not shapes:
+            return np.zeros(len(feet), bool)
+        if not streets.roads_follow_lanes:
+            shapes.append(shapely.clip_by_rect(paving.carriageways, *around.bounds))
+        asphalt = geometry.close_gaps(geometry.merge(shapes) & around, GIVEN_CORNER)
+        is_paved_over = streets.roads_follow_lanes & shapely.contains_xy(paving.sidewalks, feet)
+        return shapely.dwithin(asphalt, shapely.points(feet), 0.3) & ~is_paved_over
 
     def _are_free(self, feet: np.ndarray) -> np.ndarray:
         points = shapely.points(feet)
@@ -97,14 +137,22 @@ class _Placer:
             (self._network.streets.solid, _FROM_OTHER_THINGS),
         ):
             is_free[tree.query(points, "dwithin", distance)[0]] = False
-        return is_free & _far_from(feet, self._taken, 2 * _FROM_OTHER_THINGS)
+        return is_free & ~self._are_on_other_asphalt(feet) & _far_from(feet, self._taken, 2 * _FROM_OTHER_THINGS)
 
     def _meet_a_building(self, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
         lines = shapely.linestrings(np.stack(np.broadcast_arrays(starts, ends), axis=1))
         return np.isin(np.arange(len(lines)), self._network.streets.solid.query(lines, "dwithin", 0.4)[0])
 
+    def _are_confusing(self, heads: np.ndarray, own: _Approach, others: list[_Approach]) -> np.ndarray:
+        """Whether each place (N, 2) for an approach's head could be mixed up with one that hangs already."""
+        confusing = ~_far_from(heads, np.reshape(list(self._heads.values()), (-1, 2)), 1.5)
+        for other in others:
+            if other in self._heads:
+                confusing |= own.mistakes(self._heads[other], heads) | other.mistakes(heads, self._heads[other])
+        return confusing
+
     def mast(self, own: _Approach, others: list[_Approach]) -> Mast | None:
-        """Its arm reaches across the line of the approach. `others` are those whose signals differ from its own."""
+        """Its arm reaches across the line of the approach. `others` are those that it could mislead."""
         feet = self._near_the_kerb(own.stop_line, _FARTHEST_HEAD)
         ahead, right = own.seen(feet)
         arms = np.sign(right) * np.clip(np.abs(right), _SHORTEST_ARM, _LONGEST_ARM)
@@ -114,11 +162,10 @@ class _Placer:
         on_the_far_side = right * self._network.streets.side < 0
         costs = 0.4 * ahead + 2 * off_line + 0.3 * np.abs(arms) + np.where(on_the_far_side, 2, 0)
         for other in others:
-            if own.direction @ other.direction > math.cos(_FACING):
-                other_ahead, other_right = other.seen(heads)
-                is_in_front = np.abs(other_right) < other_ahead * math.tan(_IN_FRONT)
-                costs[is_in_front & (other_ahead < _FARTHEST_HEAD)] += 30
-        usable = np.flatnonzero(in_view & _far_from(heads, self._heads, 1.5))
+            other_ahead, other_right = other.seen(heads)
+            is_in_front = np.abs(other_right) < other_ahead * math.tan(_IN_FRONT)
+            costs[is_in_front & (other_ahead < _FARTHEST_HEAD)] += 10
+        usable = np.flatnonzero(in_view & ~self._are_confusing(heads, own, others))
         usable = usable[self._are_free(feet[usable])]
         best = usable[np.argsort(costs[usable], kind="stable")[:_TRIES]]
         best = best[
@@ -130,7 +177,7 @@ class _Placer:
         costs[best[np.unique(behind_a_tree)]] += 10
         chosen = best[np.argmin(costs[best])]
         self._taken = np.vstack([self._taken, feet[chosen]])
-        self._heads = np.vstack([self._heads, heads[chosen]])
+        self._heads[own] = heads[chosen]
         return Mast(feet[chosen], heads[chosen], float(geometry.headings(-own.direction)), own.stop_line)
 
     def stop_sign(self, arm: Arm) -> StopSign | None:
@@ -155,23 +202,17 @@ def _far_from(points: np.ndarray, others: np.ndarray, distance: float) -> np.nda
 
 def _masts(network: Network, placer: _Placer) -> dict[Arm, Mast]:
     """A junction gets signals only if each of its approaches has a place for one."""
-    phases: dict[Junction, list[list[Arm]]] = {
-        junction: phases_of(junction, list(filter(network.can_wait_at, junction.arms)))
-        for junction in network.signalled
-    }
-    approaches = {arm: placer.approach(arm) for own in phases.values() for phase in own for arm in phase}
-    masts = {}
-    for junction_phases in phases.values():
-        found = {}
-        for phase in junction_phases:
-            for arm in phase:
-                own = approaches[arm]
-                others = [
-                    approach
-                    for other, approach in approaches.items()
-                    if other not in phase and math.dist(approach.stop_line, own.stop_line) < 2 * _FARTHEST_HEAD
-                ]
-                found[arm] = placer.mast(own, others)
+    approaches: dict[Junction, dict[Arm, _Approach]] = {}
+    for junction in network.signalled:
+        phases = phases_of(junction, list(filter(network.can_wait_at, junction.arms)))
+        approaches[junction] = {arm: _approach(network, arm, phase) for phase in phases for arm in phase}
+    everywhere = [approach for own in approaches.values() for approach in own.values()]
+    masts: dict[Arm, Mast] = {}
+    for own in approaches.values():
+        found = {
+            arm: placer.mast(approach, others=list(filter(approach.could_be_misled_by, everywhere)))
+            for arm, approach in own.items()
+        }
         placed = {arm: mast for arm, mast in found.items() if mast is not None}
         if len(placed) == len(found):
             masts |= placed

@@ -75,6 +75,7 @@ class StreetMap:
     streets: list[Street]
     bounds: Bounds
     solid: shapely.STRtree  # the footprints of all that nothing may drive through
+    other_asphalt: shapely.STRtree  # the areas of car parks, and of the roads that are not streets
     signs: list[Sign]
     crossings: np.ndarray  # (N, 2): the marked ones
     restrictions: tuple[Restriction, ...]
@@ -181,6 +182,12 @@ def _signs(spots: tuple[Spot, ...], roads: list[Road]) -> list[Sign]:
     return [_sign(signs[spot], roads[road].line) for spot, road in nearest.T.tolist()]
 
 
+def _other_asphalt(layout: Layout) -> shapely.STRtree:
+    roads = [road for road in layout.roads if road.lanes and road.level != "tunnel" and not is_street(road)]
+    areas = [area.polygon for area in layout.areas if area.kind == "roads"]
+    return shapely.STRtree(areas + [road.line.buffer(road.width / 2, quad_segs=2) for road in roads])
+
+
 def _keeping_left(road: Road) -> Road:
     if road_tags.ONEWAY_ON_THE_LEFT not in road.tags:
         return road
@@ -195,6 +202,7 @@ def street_map(layout: Layout, side: int) -> StreetMap:
         streets=[_street(road, side, layout.roads_follow_lanes) for road in roads],
         bounds=layout.bounds,
         solid=shapely.STRtree([building.footprint for building in layout.buildings if building.min_height < _HEADROOM]),
+        other_asphalt=_other_asphalt(layout),
         signs=_signs(layout.spots, roads),
         crossings=shapely.get_coordinates([spot.point for spot in layout.spots if spot.kind == "crossing"]),
         restrictions=layout.restrictions,

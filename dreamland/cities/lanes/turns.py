@@ -105,6 +105,7 @@ class TurnFinder:
 
     def _whole_line(self, source: RoadLane, middle: np.ndarray, target: RoadLane, room: Geometry) -> np.ndarray | None:
         """From the stop line on, if a car can follow it within `room` and clear of all walls."""
+        middle = curves.resampled(middle, spacing=0.25)
         if not (shapely.contains_xy(room, middle).all() and shapely.contains_xy(self._city, middle).all()):
             return None
         line = curves.resampled(np.concatenate([source.lead_out, middle, target.lead_in]))

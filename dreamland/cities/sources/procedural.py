@@ -140,7 +140,7 @@ def _crossings(roads: list[Road], rng: np.random.Generator) -> Iterator[Spot]:
 
 def _inside_a_ring_road(crop: shapely.Polygon, unbuilt: Geometry, rng: np.random.Generator) -> list[Geometry]:
     """The blocks, with corners cut to leave a pavement behind the rounded kerbs. The outskirts are cut into several."""
-    blocks = []
+    blocks: list[Geometry] = []
     for block in geometry.polygons(crop - unbuilt.buffer(_CORNER, quad_segs=1).buffer(-_CORNER, quad_segs=1)):
         blocks += _lots(block, _OUTSKIRTS_BLOCK, rng) if block.intersects(crop.boundary) else [block]
     return blocks
