@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections import defaultdict
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
@@ -71,7 +72,7 @@ class Graph:
         self.is_road = np.concatenate([np.full(len(rows), lanes[name].is_road) for name, rows in self.rows.items()])
         links = set()
         for name, rows in self.rows.items():
-            links.update(zip(rows[:-1], rows[1:], strict=True))
+            links.update(pairwise(rows))
             links.update((rows[-1], self.rows[other][0]) for other in lanes[name].successors)
             for other in lanes[name].neighbours:
                 beside = np.linspace(self.rows[other][0], self.rows[other][-1], len(rows)).round().astype(int)
@@ -100,7 +101,7 @@ class Graph:
         return frozenset(found)
 
     def movements(self):
-        """For each two roads that a junction joins, where there is a choice or a merge: two points, and the way's length."""
+        """For each two roads that a junction joins, with a choice or a merge: two points, and the length between."""
         found = {}
         for name, lane in self.lanes.items():
             for other, length in self._roads_after(name) if lane.is_road else ():
