@@ -1,6 +1,7 @@
 """Layers as pictures for people."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -15,18 +16,28 @@ def layers_picture(layers: Layers) -> np.ndarray:
     return (PALETTE[layers.semantic] * shade[..., None]).astype(np.uint8)
 
 
-def captioned(image: np.ndarray, text: str, bottom: bool = False) -> np.ndarray:
-    """A copy of a uint8 image (H, W, 3) with text in its top left corner, or its bottom left one."""
-    picture = Image.fromarray(image)
-    ImageDraw.Draw(picture).text(
-        xy=(6, len(image) - 4 if bottom else 4),
+@lru_cache(16)
+def _lettering(text: str, height: int, width: int, bottom: bool) -> tuple[Image.Image, tuple[int, int]]:
+    """Outlined text with transparency, and its left and top in an image of that size. A video has it in every frame."""
+    overlay = Image.new("RGBA", (width, height))
+    ImageDraw.Draw(overlay).text(
+        xy=(6, height - 4 if bottom else 4),
         text=text,
         fill="white",
-        font=ImageFont.load_default(max(len(image) // 16, 10)),
+        font=ImageFont.load_default(max(height // 16, 10)),
         anchor="ld" if bottom else "la",
         stroke_width=2,
         stroke_fill="black",
     )
+    left, top, right, end = overlay.getbbox() or (0, 0, 1, 1)
+    return overlay.crop((left, top, right, end)), (left, top)
+
+
+def captioned(image: np.ndarray, text: str, bottom: bool = False) -> np.ndarray:
+    """A copy of a uint8 image (H, W, 3) with text in its top left corner, or its bottom left one."""
+    picture = Image.fromarray(image)
+    letters, corner = _lettering(text, picture.height, picture.width, bottom)
+    picture.paste(letters, corner, mask=letters)
     return np.asarray(picture)
 
 
