@@ -40,8 +40,10 @@ _SCRUB = 4.76  # m²/s; the front wheels stay parallel, so in a tight turn they 
 _ALONG_GRIP = 1.635  # how much more grip a tyre has along its wheel than across it
 
 # The pose is that of the car's centre. `speed` is over the ground, and `slip` is the angle from the heading to the way
-# that it moves. All zeros is a car at rest.
-CAR = np.dtype([(name, np.float64) for name in ("x", "y", "heading", "speed", "slip", "yaw_rate")], align=True)
+# that it moves. `measured_yaw_rate` is what MetaDrive's state would hold: the mean over a step that ends one substep
+# early. All zeros is a car at rest.
+_FIELDS = ("x", "y", "heading", "speed", "slip", "yaw_rate", "measured_yaw_rate")
+CAR = np.dtype([(name, np.float64) for name in _FIELDS], align=True)
 
 
 @shared
@@ -60,6 +62,8 @@ def advance(car: np.record, steering: float, throttle: float) -> None:
     heading_cos = math.cos(car.heading)
     heading_sin = math.sin(car.heading)
 
+    start_heading = car.heading
+    turn = 0.0
     for _ in range(_SUBSTEPS):
         car.x += (forward * heading_cos - leftward * heading_sin) * _SUBSTEP
         car.y += (forward * heading_sin + leftward * heading_cos) * _SUBSTEP
@@ -80,6 +84,7 @@ def advance(car: np.record, steering: float, throttle: float) -> None:
         yaw_rate += moment * (_SUBSTEP / _GYRATION)
         forward = max(forward, 0.0)
 
+    car.measured_yaw_rate = (car.yaw_rate * _SUBSTEP + car.heading - start_heading - turn) / DT
     if stops:
         forward = 0.0
         leftward = 0.0

@@ -157,7 +157,7 @@ def _write_motion(agent: np.record, state: np.ndarray) -> None:
     state[1] = 0.5 + agent.steering / 120
     state[2] = (agent.steering + 1) / 2
     state[3] = (agent.throttle + 1) / 2
-    state[4] = _unit(abs(agent.car.yaw_rate))
+    state[4] = _unit(abs(agent.car.measured_yaw_rate))
 
 
 @shared
