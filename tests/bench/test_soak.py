@@ -18,7 +18,7 @@ def test_a_soak_finds_a_leak(tmp_path, monkeypatch):
         return reset(self, **keywords)
 
     monkeypatch.setattr(SingleEnv, "reset", leaking)
-    monkeypatch.setattr(soak, "ENVS", {"DreamlandCityNav-v0": ({}, 1, 1)})
+    monkeypatch.setattr(soak, "ENVS", {"DreamlandCityNav-v0": soak.Workload({}, 1, 1)})
     assert main(f"soak --steps 30 --resets 8 --cycles 3 --device cpu --json {tmp_path}/soak.json".split()) == 1
     report = json.loads((tmp_path / "soak.json").read_text())
     assert report["left"]["files"] == 2 and report["runs"][0]["growth"] > 0.05 and report["runs"][0]["resets"] == 8
