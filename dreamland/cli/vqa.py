@@ -80,7 +80,11 @@ def _add_generate(steps: arguments.Commands) -> None:
     parser.add_argument("--test", type=float, help="the share of the questions that is for testing (default: 0.2)")
     parser.add_argument("--types", nargs="+", help="(default: all 30)")
     parser.add_argument("--per-picture", type=arguments.positive, help="questions, on average (default: 8)")
-    parser.add_argument("--extras", type=int, help="bystanders added to a frame (default: 5, and 0 on recorded drives)")
+    parser.add_argument(
+        "--extras",
+        type=int,
+        help="bystanders added to a frame (default: 5; 0 on recorded drives and in a city's traffic)",
+    )
 
 
 def _add_train(steps: arguments.Commands) -> None:

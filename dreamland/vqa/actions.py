@@ -1,5 +1,6 @@
-"""MetaVQA's driving actions, and where MetaDrive's car goes under them."""
+"""MetaVQA's driving actions, and where the car goes under them."""
 
+import itertools
 from collections.abc import Mapping
 from contextlib import closing
 from typing import NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 
 from dreamland.core.outputs import PathLike
 from dreamland.simulators.metadrive.engine import MetaDriveEngine
+from dreamland.simulators.traffic import car
 
 
 class Action(NamedTuple):
@@ -58,3 +60,17 @@ def measure_paths(python: PathLike | None = None) -> Paths:
         for (speed, action), path in zip(trials, paths, strict=True)
         for seconds, step_count in step_counts.items()
     }
+
+
+def city_car_paths() -> Paths:
+    """Likewise for the car of `DreamlandCityDrive-v0`, which needs no MetaDrive."""
+    paths = {}
+    for speed, action, seconds in itertools.product(_SPEEDS, _ASKED_ACTIONS, _DURATIONS):
+        ego = np.zeros(1, car.CAR).view(np.recarray)[0]
+        ego.speed = speed
+        path = np.zeros((round(seconds / car.DT) + 1, 3))
+        for step in range(1, len(path)):
+            car.advance(ego, *ACTIONS[action].controls)
+            path[step] = (ego.x, ego.y, ego.heading)
+        paths[Manoeuvre(speed, action, seconds)] = path
+    return paths

@@ -22,7 +22,7 @@ from dreamland.jobs.pools import HERE, Pool, Workers
 from dreamland.renderers.generators import RendererChoice, names_large_model
 from dreamland.renderers.realtime.fingerprints import upgrade_fingerprints
 from dreamland.vqa import records, writing
-from dreamland.vqa.actions import Paths, measure_paths
+from dreamland.vqa.actions import Paths, city_car_paths, measure_paths
 from dreamland.vqa.balance import Balancer, Selection
 from dreamland.vqa.marks import MAX_MARKS
 from dreamland.vqa.painting import Painter, PictureOrder
@@ -51,7 +51,8 @@ class Settings:
         size: The pictures' height and width.
         types: The names of the question types. By default, all.
         per_picture: Questions, on average.
-        extras: The bystanders that are added to each frame. By default 5, and none on recorded drives.
+        extras: The bystanders that are added to each frame. By default 5, or none on recorded drives and in
+            a city's traffic.
     """
 
     questions: int = 1000
@@ -111,7 +112,9 @@ class _SetBuilder:
         self._paths: Paths = {}
         if source.env == DRIVE and set(self._types) & set(NEED_PATHS):
             self._paths = measure_paths(source.options.get("python"))
-        default_bystanders = 0 if source.recorded else MAX_MARKS
+        elif source.is_city_traffic:
+            self._paths = city_car_paths()
+        default_bystanders = 0 if source.recorded or source.is_city_traffic else MAX_MARKS
         self._bystanders = default_bystanders if settings.extras is None else settings.extras
 
     def add_split(self, pool: Pool, split_name: str, split: Split) -> Iterator[int]:

@@ -45,6 +45,10 @@ class Source:
         """Whether the scenes are real drives' logs."""
         return "scenarios" in self.options
 
+    @property
+    def is_city_traffic(self) -> bool:
+        return self.env == "DreamlandCityDrive-v0"
+
     def _drives(self, count: int, files: Sequence[Path] = (), **options: str) -> Drives:
         drives = Drives(count, self.options | options, env=self.env, steps=self.steps, seed=self.seed, files=files)
         with closing(drives):  # they open their env again where they are driven
