@@ -14,7 +14,7 @@ from dreamland.core.folders import OutputFolder
 from dreamland.core.formats import Format, JsonObject
 from dreamland.core.outputs import write_json
 from dreamland.core.unrecorded import is_our_video, json_object
-from dreamland.envs import CityNavEnv, DriveEnv, env_ids
+from dreamland.envs import CityDriveEnv, CityNavEnv, DriveEnv, env_ids
 from dreamland.envs.job_options import EnvOptions, with_default_split
 from dreamland.jobs import intervals
 from dreamland.renderers.export import write_video
@@ -30,8 +30,9 @@ _VIDEO_SIZE = (288, 512)
 _THROTTLE = 0.3  # of the `straight` baseline
 _RATES = ("success", "crash", "out_of_road")
 _NAVIGATION = ("spl", "collisions", "personal_space_violations")
-_MEANS = ("route_completion", "return", *_NAVIGATION)
-_SCENARIO_OPTIONS = ("split", "start_seed", "num_scenarios")  # which a run's scoring does not share with its training
+_MEANS = ("route_completion", "driving_score", "return", *_NAVIGATION)
+# A run is scored on other scenarios than it was trained on, and alone in its world.
+_TRAINING_OPTIONS = ("split", "start_seed", "num_scenarios", "agents")
 _OBSERVATION_OPTIONS = ("channels", "size", "cameras", "state", "renderer")  # which it keeps even in another env
 Observation = dict[str, np.ndarray]
 Policy = Callable[[Observation], object]  # to an action
@@ -40,7 +41,7 @@ Policy = Callable[[Observation], object]  # to an action
 def _straight_controls(env: gym.Env) -> np.ndarray:
     """A car goes straight ahead, and a robot straight at its goal, whatever is in the way."""
     task = env.unwrapped
-    if isinstance(task, DriveEnv):
+    if isinstance(task, DriveEnv | CityDriveEnv):
         return np.array([0.0, _THROTTLE], np.float32)
     ego = env.get_wrapper_attr("ego")
     x, y, _ = ego.position
@@ -82,7 +83,7 @@ def _env_to_score_in(policy: str, env_id: str | None) -> tuple[str, EnvOptions]:
 
     trained = RunSettings.load(Path(policy))
     if env_id is None or env_id == trained.env_id:
-        return trained.env_id, {key: value for key, value in trained.env.items() if key not in _SCENARIO_OPTIONS}
+        return trained.env_id, {key: value for key, value in trained.env.items() if key not in _TRAINING_OPTIONS}
     return env_id, {key: value for key, value in trained.env.items() if key in _OBSERVATION_OPTIONS}
 
 
@@ -109,7 +110,7 @@ def _drive(env: gym.Env, policy: Policy, seed: int, scenario: int, blank: bool) 
         "success": info["is_success"],
         "crash": crashed,
         "route_completion": 1.0 if info["is_success"] else float(np.clip(info["route_completion"], 0, 1)),
-        **{key: info[key] for key in ("out_of_road", *_NAVIGATION) if key in info},
+        **{key: info[key] for key in ("out_of_road", "driving_score", *_NAVIGATION) if key in info},
         "return": sum(rewards),
         "steps": len(rewards),
     }

@@ -8,6 +8,7 @@ from dreamland.cli import arguments
 
 _MAP = 4
 _TRAFFIC_DENSITY = 0.2
+_MADE_UP_CITY = 0  # its seed
 _EPISODE = "episode.npz"
 _DRAWING = ("size", "renderer", "editor", "device", "cameras")  # the env's options that the pictures follow
 
@@ -18,7 +19,17 @@ def add_to(commands: arguments.Commands) -> None:
     )
     parser.add_argument("--out", type=Path, default=Path("demo"), help="folder (default: demo)")
     parser.add_argument(
-        "--scenario", type=arguments.value, help="a map's number, or a recorded drive's number or file name"
+        "--city",
+        type=Path,
+        nargs="?",
+        const=_MADE_UP_CITY,
+        metavar="FOLDER",
+        help="drive in the traffic of a city from `dreamland city build`, or with no folder in a made-up one",
+    )
+    parser.add_argument(
+        "--scenario",
+        type=arguments.value,
+        help="a map's or a route's number, or a recorded drive's number or file name",
     )
     parser.add_argument("--seed", type=int, default=4)
     parser.add_argument("--steps", type=arguments.positive, default=250, help="at most this many, at 10 a second")
@@ -43,7 +54,7 @@ def run(parsed: argparse.Namespace) -> None:
         OutputFolder(parsed.out, "demo", [DEMO_VIDEO, DEMO_STILL, _EPISODE]) as folder,
         folder.replacing(_unrecorded) as staging,
     ):
-        print("The first run compiles the renderer, which takes about half a minute.")
+        print("The first run compiles what it needs, which takes up to a minute or two.")
         _drive_and_draw(parsed, staging)
     print(f"Wrote {DEMO_VIDEO}, {DEMO_STILL} and {_EPISODE} in {parsed.out}")
 
@@ -58,14 +69,19 @@ def _drive_and_draw(parsed: argparse.Namespace, out: Path) -> None:
 
     options = arguments.env_options(parsed)
     options["channels"] = ()
+    if parsed.city is not None:
+        options["city"] = parsed.city
     is_recorded = "scenarios" in options
-    if not is_recorded:
+    is_in_city = "city" in options
+    if is_recorded and is_in_city:
+        raise ValueError("A recorded drive brings its own map, so --scenarios does not go with --city.")
+    if not is_recorded and not is_in_city:
         options.setdefault("traffic_density", _TRAFFIC_DENSITY)
     scenario = parsed.scenario
     if scenario is None:
         scenario = 0 if is_recorded else _MAP
     drawing = {key: options[key] for key in _DRAWING if key in options}
-    with gym.make("DreamlandDrive-v0", **options) as env:
+    with gym.make("DreamlandCityDrive-v0" if is_in_city else "DreamlandDrive-v0", **options) as env:
         pipeline = env.get_wrapper_attr("pipeline")
         if pipeline.reads_prompts:  # a large model is loaded once
             drawing |= {"renderer": pipeline.generator or "sim", "editor": pipeline.editor}

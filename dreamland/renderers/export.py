@@ -31,6 +31,7 @@ from dreamland.renderers.scenery.stage import Stage
 from dreamland.world.camera import Rig
 from dreamland.world.episode import Episode
 from dreamland.world.layers import Layers
+from dreamland.world.scenery import CityMeshes
 
 FORMAT = Format("dreamland-render", 1, "a rendered episode")
 VIDEO = "video.mp4"
@@ -190,13 +191,24 @@ def _interest(instance: np.ndarray) -> float:
     return float(np.sqrt(np.minimum(pixels_of_actors, instance.size / 80)).sum())
 
 
+def _without_city(episode: Episode) -> Episode:
+    """In a city, the episode on its ground alone."""
+    city = episode.scene.city
+    if city is None:
+        return episode
+    ground = CityMeshes(city.bounds, city.flat, standing=city.standing[:0], pictures=city.pictures)
+    return replace(episode, scene=replace(episode.scene, city=ground, props={}))
+
+
 def write_comparison(episode: Episode, out: Path, size: tuple[int, int], **options: Any) -> None:
     """Write `demo.mp4` and `demo.png`: the bare simulator, the edited layers, their shading and the re-render.
 
     `size` is one panel's height and width, and `options` are `Replay`'s.
     """
     height, width = size
-    bare = replay(episode, size=size, background="none", renderer="sim", device=options.get("device", "auto"))
+    bare = replay(
+        _without_city(episode), size=size, background="none", renderer="sim", device=options.get("device", "auto")
+    )
     frames = zip(bare, replay(episode, size=size, **options), strict=True)
     still = None
     stills_interest = -1.0
