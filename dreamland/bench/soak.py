@@ -4,7 +4,7 @@ import gc
 import math
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from tqdm import tqdm
 
 from dreamland.agents import expert_action
 from dreamland.core.formats import JsonObject
+from dreamland.envs.job_options import EnvOptions
 from dreamland.jobs.pages import Table
 
 MAX_GROWTH = 0.05  # of the memory, from the second quarter of a run to its last
@@ -24,7 +25,7 @@ MAX_GROWTH = 0.05  # of the memory, from the second quarter of a run to its last
 class Workload(NamedTuple):
     """One env's part in a soak."""
 
-    options: Mapping[str, object]
+    options: EnvOptions
     step_share: float
     reset_share: float
 

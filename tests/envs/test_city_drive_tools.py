@@ -112,9 +112,8 @@ def test_a_recording_draws_again_what_the_env_showed(make_city, tmp_path):
 
 def test_a_data_set(tmp_path):
     datasets = pytest.importorskip("datasets")
-    run(
-        f"dataset --env {ID} --out {tmp_path} --episodes 3 --steps 20 --size 128x72 --cameras surround --workers 1 --device cpu"
-    )
+    drawing = "--size 128x72 --cameras surround --workers 1 --device cpu"
+    run(f"dataset --env {ID} --out {tmp_path} --episodes 3 --steps 20 {drawing}")
     samples = datasets.load_dataset(str(tmp_path), split="train", cache_dir=str(tmp_path / "cache"))
     assert any(SemanticClass.CAR in np.asarray(sample["semantic"]) for sample in samples)
 

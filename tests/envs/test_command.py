@@ -1,5 +1,6 @@
 """What tells a driver the way, and what scores the drive."""
 
+import gymnasium as gym
 import numpy as np
 import pytest
 import shapely
@@ -27,7 +28,7 @@ def manoeuvres(env, scenario):
     found = []
     commands = []
     inside = False
-    for _ in range(1500):
+    for _ in range(3000):
         observation, _, terminated, _, info = env.step(expert_action(env))
         command = observation["command"]
         commands.append(command)
@@ -60,6 +61,15 @@ def test_the_command_is_the_turn_that_the_route_takes_at_crossroads_and_t_juncti
     assert words == set(WORDS)
 
 
+def test_the_command_means_the_same_in_a_city(closed):
+    env = closed(gym.make("DreamlandCityDrive-v0", channels=("command",), vehicles=0, pedestrians=0, device="cpu"))
+    found = [manoeuvre for scenario in range(5) for manoeuvre in manoeuvres(env, scenario)[0]]
+    assert {word for word, _ in found} == set(WORDS)
+    for word, turned in found:
+        least, most = {"left": (20, 150), "straight": (-40, 40), "right": (-150, -20)}[word]
+        assert least < turned < most
+
+
 def test_a_roundabout_is_entered_to_the_right_followed_and_left_to_the_right(make):
     env = make(channels=("command",), map="O", traffic_density=0)
     for scenario in range(3):
@@ -70,8 +80,8 @@ def test_a_roundabout_is_entered_to_the_right_followed_and_left_to_the_right(mak
         assert [word for word, _ in found[1:-1]] == ["straight"] * (quarters_left + 1)
 
 
-def test_ramps_are_passed_straight_on_and_bends_are_no_junctions(make):
-    found, _ = manoeuvres(make(channels=("command",), map="rCRS", traffic_density=0), scenario=0)
+def test_ramps_are_passed_straight_on_and_bends_and_bottlenecks_are_no_junctions(make):
+    found, _ = manoeuvres(make(channels=("command",), map="rCRSyY", traffic_density=0), scenario=0)
     assert [word for word, _ in found] == ["straight", "straight"]
 
 

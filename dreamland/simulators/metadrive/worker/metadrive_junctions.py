@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from metadrive.component.lane.abs_lane import AbstractLane
+from metadrive.component.pgblock.intersection import InterSection
 from metadrive.component.pgblock.ramp import Ramp
 from metadrive.component.pgblock.roundabout import Roundabout
 from metadrive.component.vehicle.base_vehicle import BaseVehicle
@@ -37,7 +38,7 @@ def junctions_of_route(ego: BaseVehicle) -> list[dict]:
             enters = start == block.pre_block_socket.positive_road.end_node
             if forks or enters:
                 junctions.append(_junction(lane, lane.length, "RIGHT" if _bend(lane) < 0 else "STRAIGHT"))
-        elif forks:
+        elif forks and isinstance(block, InterSection):  # of which a T junction is a kind
             junctions.append(_junction(lane, lane.length, _turn(_bend(lane))))
     return junctions
 
