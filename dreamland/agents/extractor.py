@@ -16,7 +16,11 @@ _NEAR = 0.04  # of the lidar's range
 def _planes(key: str, space: spaces.Space) -> int:
     """How many channels an observation gives the CNN; 0 for a vector."""
     assert space.shape is not None
-    return {1: 0, 3: 3}.get(len(space.shape), _CLASS_WIDTH if key.startswith("semantic") else 1)
+    if len(space.shape) == 1:
+        return 0
+    if len(space.shape) == 3:
+        return 3
+    return _CLASS_WIDTH if key.startswith("semantic") else 1
 
 
 class DreamlandExtractor(BaseFeaturesExtractor):
@@ -28,7 +32,10 @@ class DreamlandExtractor(BaseFeaturesExtractor):
     def __init__(self, observation_space: spaces.Dict, cnn_features: int = 256) -> None:
         planes = {key: _planes(key, space) for key, space in observation_space.items()}
         has_lidar = "lidar" in planes
-        super().__init__(observation_space, _VECTOR_WIDTH * (1 + has_lidar) + cnn_features * any(planes.values()))
+        features = 2 * _VECTOR_WIDTH if has_lidar else _VECTOR_WIDTH
+        if any(planes.values()):
+            features += cnn_features
+        super().__init__(observation_space, features)
         self._pixel_keys = [key for key in planes if planes[key]]
         self._vector_keys = [key for key in planes if not planes[key] and key != "lidar"]
         rays = spaces.flatdim(observation_space["lidar"]) if has_lidar else 0
@@ -42,15 +49,16 @@ class DreamlandExtractor(BaseFeaturesExtractor):
             pooled = min(height // 8, _POOLED[0]), min(width // 8, _POOLED[1])
             self.classes = nn.Embedding(len(SemanticClass), _CLASS_WIDTH)
             self.cnn = nn.Sequential(
-                *(nn.Conv2d(sum(planes.values()), 32, 8, 4, 2), nn.ReLU()),
-                *(nn.Conv2d(32, 48, 4, 2, 1), nn.ReLU()),
-                *(nn.Conv2d(48, 48, 3, 1, 1), nn.ReLU()),
-                *(
-                    nn.AdaptiveAvgPool2d(pooled),
-                    nn.Flatten(),
-                    nn.Linear(48 * pooled[0] * pooled[1], cnn_features),
-                    nn.ReLU(),
-                ),
+                nn.Conv2d(sum(planes.values()), 32, kernel_size=8, stride=4, padding=2),
+                nn.ReLU(),
+                nn.Conv2d(32, 48, kernel_size=4, stride=2, padding=1),
+                nn.ReLU(),
+                nn.Conv2d(48, 48, kernel_size=3, stride=1, padding=1),
+                nn.ReLU(),
+                nn.AdaptiveAvgPool2d(pooled),
+                nn.Flatten(),
+                nn.Linear(48 * pooled[0] * pooled[1], cnn_features),
+                nn.ReLU(),
             )
 
     def _encoded(self, key: str, value: Tensor) -> Tensor:

@@ -3,16 +3,17 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dreamland.core import checks
 from dreamland.world.semantics import SemanticClass
 
 NEAR = 0.1  # m; nothing nearer is drawn
 FAR = 1000.0  # m; nothing farther is drawn, and the sky has this depth
-MIN_SIDE, MAX_SIDE = 16, 4096  # pixels
+MIN_SIDE = 16  # pixels
+MAX_SIDE = 4096
 MAX_CAMERAS = 16
 TOP_DOWN_HEIGHT = 600.0  # m; high enough for the view to be all but orthographic
 TOP_DOWN_SPAN = 60.0  # m of ground from the top of the frame to its bottom
@@ -47,8 +48,8 @@ class Mount:
     pitch: float = 0.0  # upwards
     roll: float = 0.0  # clockwise, seen from behind
     fov: float = math.radians(70)  # horizontal
-    intrinsics: Any = None  # (3, 3), in pixels of the frame; replaces fov
-    pose: Any = None  # (4, 4), camera to ego; replaces position, yaw, pitch and roll
+    intrinsics: ArrayLike | None = None  # (3, 3), in pixels of the frame; replaces fov
+    pose: ArrayLike | None = None  # (4, 4), camera to ego; replaces position, yaw, pitch and roll
 
     def matrices(self, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
         """Checked intrinsics, and the pose in the ego's frame."""
@@ -80,7 +81,7 @@ class Mount:
         return pose
 
 
-def _array(what: str, value: Any, shape: tuple[int, ...]) -> np.ndarray:
+def _array(what: str, value: object, shape: tuple[int, ...]) -> np.ndarray:
     try:
         array = np.array(value, np.float64)
     except (TypeError, ValueError):
@@ -90,10 +91,12 @@ def _array(what: str, value: Any, shape: tuple[int, ...]) -> np.ndarray:
     return array
 
 
-def looking(eye: Any, target: Any, size: tuple[int, int], fov: float = math.radians(70), far: float = FAR) -> Camera:
+def looking(
+    eye: ArrayLike, target: ArrayLike, size: tuple[int, int], fov: float = math.radians(70), far: float = FAR
+) -> Camera:
     """A level camera in the world, at `eye`."""
     x, y, z = np.subtract(target, eye)
-    mount = Mount(tuple(eye), math.atan2(y, x), math.atan2(z, math.hypot(x, y)), fov=fov)
+    mount = Mount(tuple(np.ravel(eye)), yaw=math.atan2(y, x), pitch=math.atan2(z, math.hypot(x, y)), fov=fov)
     return Camera(*mount.matrices(size), size, far)
 
 
@@ -113,7 +116,7 @@ def top_down_mount(size: tuple[int, int]) -> Mount:
     return Mount((0.0, 0.0, TOP_DOWN_HEIGHT), pitch=-math.pi / 2, fov=2 * math.atan(half_width / TOP_DOWN_HEIGHT))
 
 
-def check_size(size: Any) -> tuple[int, int]:
+def check_size(size: object) -> tuple[int, int]:
     if not isinstance(size, tuple | list) or len(size) != 2:
         raise ValueError(f"size must be (height, width), not {size!r}.")
     return (
@@ -133,7 +136,7 @@ class Rig:
         intrinsics: (cameras, 3, 3).
     """
 
-    def __init__(self, cameras: str | Mount | Mapping[str, Any], size: tuple[int, int]) -> None:
+    def __init__(self, cameras: str | Mount | Mapping[str, Mount | Mapping], size: tuple[int, int]) -> None:
         self.size = check_size(size)
         named = isinstance(cameras, str)
         if isinstance(cameras, Mount):
@@ -169,7 +172,7 @@ class Rig:
         return [Camera(matrix.copy(), pose, self.size) for matrix, pose in zip(self.intrinsics, poses, strict=True)]
 
 
-def _mount(name: str, value: Any) -> Mount:
+def _mount(name: str, value: Mount | Mapping) -> Mount:
     if isinstance(value, Mount):
         return value
     if not isinstance(value, Mapping):

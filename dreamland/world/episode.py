@@ -11,13 +11,14 @@ import numpy as np
 import shapely
 
 from dreamland.core import checks
+from dreamland.core.formats import Format
 from dreamland.core.outputs import PathLike, atomic
 from dreamland.world import actors
 from dreamland.world.scene import Marking, Scene
 from dreamland.world.scenery import MAX_COORDINATE, CityMeshes, prop_arrays, read_props, read_table
 from dreamland.world.semantics import SemanticClass
 
-FORMAT, VERSION = "dreamland-episode", 1
+FORMAT = Format("dreamland-episode", 1, "a Dreamland episode")
 MAX_BYTES = 512 * 2**20  # unpacked
 _AREAS = ("road", "sidewalks", "crosswalks", "fences", "occupied")
 _TABLES = {"route": 2, "stop_signs": 3, "masts": 5}  # columns of each
@@ -40,16 +41,19 @@ class Episode:
 
     def save(self, path: PathLike) -> None:
         scene = self.scene
-        header = {"format": FORMAT, "version": VERSION, "seed": self.seed, "prompt": self.prompt}
-        header |= {"background": self.background, "dt": self.dt}
+        header = FORMAT.header() | {
+            "seed": self.seed,
+            "prompt": self.prompt,
+            "background": self.background,
+            "dt": self.dt,
+        }
+        styles = [(len(line.points), line.yellow, line.dashed) for line in scene.markings]
         arrays = {
             "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
             "actors": np.concatenate([actors.to_matrix(frame) for frame in self.frames]),
             "actor_counts": np.array([len(frame) for frame in self.frames], np.int64),
             "marking_points": np.concatenate([np.empty((0, 2)), *(line.points for line in scene.markings)]),
-            "markings": np.array([(len(m.points), m.yellow, m.dashed) for m in scene.markings], np.int64).reshape(
-                -1, 3
-            ),
+            "markings": np.array(styles, np.int64).reshape(-1, 3),
             **{name: np.frombuffer(shapely.to_wkb(getattr(scene, name)), np.uint8) for name in _AREAS},
             **{name: getattr(scene, name) for name in _TABLES},
             **prop_arrays(scene.props),
@@ -74,11 +78,7 @@ class Episode:
 
 
 def _read(archive: np.lib.npyio.NpzFile) -> Episode:
-    header = json.loads(archive["header"].tobytes()) if "header" in archive else None
-    if not isinstance(header, dict) or header.get("format") != FORMAT:
-        raise ValueError("it is not a Dreamland episode")
-    if header["version"] != VERSION:
-        raise ValueError(f"it has version {header['version']} and this release reads {VERSION}; upgrade Dreamland")
+    header = FORMAT.check(json.loads(archive["header"].tobytes()) if "header" in archive else None)
     table = actors.from_matrix(read_table(archive, "actors", len(actors.FIELDS)))
     known = np.isin(table["kind"], list(SemanticClass)) & np.isin(table["light"], list(actors.LightState))
     if not known.all():
@@ -89,7 +89,10 @@ def _read(archive: np.lib.npyio.NpzFile) -> Episode:
     if not (np.abs(shapely.get_coordinates(list(areas.values()))) <= MAX_COORDINATE).all():
         raise ValueError(f"its map reaches past {MAX_COORDINATE:.0f} m")
     scene = Scene(
-        markings=tuple(Marking(points, bool(s[1]), bool(s[2])) for points, s in zip(lines, styles, strict=True)),
+        markings=tuple(
+            Marking(points, bool(yellow), bool(dashed))
+            for points, (_, yellow, dashed) in zip(lines, styles, strict=True)
+        ),
         props=read_props(archive),
         city=CityMeshes.read(archive) if "bounds" in archive else None,
         **areas,
@@ -98,7 +101,8 @@ def _read(archive: np.lib.npyio.NpzFile) -> Episode:
     frames = _split(table, archive["actor_counts"])
     if not frames or len(scene.route) < 2:
         raise ValueError("it has no frames or no route")
-    seed, dt = checks.integer("seed", header["seed"], 0), checks.number("dt", header["dt"], 1e-3)
+    seed = checks.integer("seed", header["seed"], 0)
+    dt = checks.number("dt", header["dt"], 1e-3)
     return Episode(scene, frames, seed, str(header["prompt"]), str(header["background"]), dt)
 
 

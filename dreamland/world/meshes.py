@@ -13,7 +13,15 @@ from dreamland.world import geometry
 from dreamland.world.semantics import SemanticClass
 
 # Columns of a mesh, float32 (triangles, COLUMNS). Corners go anticlockwise, seen from the front.
-CORNERS, CUTOUT, TEXTURE, KIND, UVS, NORMALS, COLOUR, GLOSS, ROLE = 0, 9, 10, 11, 12, 18, 27, 30, 31
+CORNERS = 0  # x, y, z of each of three
+CUTOUT = 9
+TEXTURE = 10
+KIND = 11
+UVS = 12  # u, v of each corner
+NORMALS = 18  # x, y, z at each corner
+COLOUR = 27  # red, green, blue
+GLOSS = 30
+ROLE = 31
 COLUMNS = 32
 _SLIVER = 1e-10  # m²; a smaller triangle is rounding error, and has no normal
 
@@ -119,7 +127,7 @@ def faces(
     shape = np.shape(points)
     fan = [(0, index, index + 1) for index in range(1, shape[-2] - 1)]
 
-    def fanned(values: Any, width: int) -> np.ndarray:
+    def fanned(values: ArrayLike, width: int) -> np.ndarray:
         return np.broadcast_to(np.asarray(values, float), (*shape[:-1], width))[..., fan, :].reshape(-1, 3, width)
 
     return triangles(

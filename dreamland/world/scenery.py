@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 from PIL import Image
 
 from dreamland.core import checks
@@ -14,7 +15,8 @@ from dreamland.world import meshes
 from dreamland.world.semantics import SemanticClass
 
 MAX_COORDINATE = 1e5  # m; meshes are float32, which is good to a centimetre there
-MAX_PICTURES, MAX_PICTURE_SIDE = 1000, 8192  # each takes 1 MiB when drawn
+MAX_PICTURES = 1000  # each takes 1 MiB when drawn
+MAX_PICTURE_SIDE = 8192
 # Trees, lamps and the like, by their kind of model. A row is the variant, x, y, heading, scale (3) and colour (3).
 Props = dict[str, np.ndarray]
 PROP_COLUMNS = 10
@@ -36,22 +38,27 @@ class CityMeshes:
 
     @classmethod
     def read(cls, archive: Mapping[str, np.ndarray]) -> "CityMeshes":
-        pictures, bounds = read_pictures(archive), read_table(archive, "bounds", 2)
+        pictures = read_pictures(archive)
+        bounds = read_table(archive, "bounds", 2)
         flat, standing = (read_table(archive, name, meshes.COLUMNS, np.float32) for name in ("flat", "standing"))
         check_mesh(meshes.join(flat, standing), len(pictures))
         return cls(bounds.reshape(2, 2), flat, standing, pictures)
 
 
 def prop_rows(
-    variant: Any, position: np.ndarray, heading: Any = 0.0, scale: Any = 1.0, colour: Any = 1.0
+    variant: ArrayLike, position: np.ndarray, heading: ArrayLike = 0.0, scale: ArrayLike = 1.0, colour: ArrayLike = 1.0
 ) -> np.ndarray:
     """From positions (N, 2); the rest broadcast to (N,) or (N, 3)."""
     rows = np.empty((len(position), PROP_COLUMNS))
-    rows[:, 0], rows[:, 1:3], rows[:, 3], rows[:, 4:7], rows[:, 7:] = variant, position, heading, scale, colour
+    rows[:, 0] = variant
+    rows[:, 1:3] = position
+    rows[:, 3] = heading
+    rows[:, 4:7] = scale
+    rows[:, 7:] = colour
     return rows
 
 
-def read_table(archive: Mapping[str, np.ndarray], name: str, columns: int, kind: Any = np.float64) -> np.ndarray:
+def read_table(archive: Mapping[str, np.ndarray], name: str, columns: int, kind: DTypeLike = np.float64) -> np.ndarray:
     table = np.ascontiguousarray(archive[name], kind)
     if table.shape[1:] != (columns,) or not (np.abs(table) <= MAX_COORDINATE).all():
         raise ValueError(f"{name} must be {columns} columns of numbers within ±{MAX_COORDINATE:.0f}")
@@ -78,7 +85,8 @@ def picture_arrays(pictures: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
 
 
 def read_pictures(archive: Mapping[str, np.ndarray]) -> list[np.ndarray]:
-    count, pictures = sum(key.startswith("picture") for key in archive), []
+    count = sum(key.startswith("picture") for key in archive)
+    pictures = []
     for number in range(checks.integer("The number of pictures", count, 0, MAX_PICTURES)):
         with Image.open(io.BytesIO(archive[f"picture{number}"].tobytes()), formats=["png"]) as picture:
             checks.integer("A picture's side", max(picture.size), 1, MAX_PICTURE_SIDE)

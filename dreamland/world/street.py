@@ -1,5 +1,7 @@
 """A built-in street with scripted traffic, for benchmarks, tests and training without a simulator."""
 
+from typing import NamedTuple
+
 import numpy as np
 import shapely
 
@@ -22,6 +24,14 @@ _TRAFFIC = [  # class, size, share
     (Kind.BICYCLE, (1.75, 0.6, 1.7), 0.04),
     (Kind.MOTORCYCLE, (2.1, 0.8, 1.55), 0.03),
 ]
+
+
+class _Mover(NamedTuple):
+    kind: Kind
+    size: tuple[float, float, float]
+    start: float  # m along the street
+    left: float  # m from its middle
+    velocity: float = 0.0  # m/s along it
 
 
 class _Street:
@@ -64,7 +74,9 @@ class _Street:
             route=self.line(-half + _LANE / 2),
             sidewalks=road.buffer(2.6, quad_segs=3) - road,
             crosswalks=shapely.MultiPolygon(crossings),
-            markings=tuple(Marking(self.line(s[0])[part], s[1], s[2]) for s in styles for part in stretches),
+            markings=tuple(
+                Marking(self.line(left)[part], yellow, dashed) for left, yellow, dashed in styles for part in stretches
+            ),
             stop_signs=np.array([[x, y, heading + np.pi]]),
             masts=np.array(
                 [[*self.pose(_JUNCTION + 13, -half - 1)[:2], *self.pose(_JUNCTION + 13, -_LANE / 2)[:2], 5.6]]
@@ -80,17 +92,21 @@ def built_in_street(
     street = _Street(rng, most_lanes)
     half = street.lanes * _LANE
     ego_lane = -half + _LANE / 2
-    movers = [(Kind.CAR, (4.5, 1.85, 1.4), 20.0, ego_lane, _EGO_SPEED)]  # class, size, start, offset, velocity
+    movers = [_Mover(Kind.CAR, (4.5, 1.85, 1.4), start=20.0, left=ego_lane, velocity=_EGO_SPEED)]
+    shares = [share for _, _, share in _TRAFFIC]
     for left in np.arange(ego_lane, half, _LANE):
-        speed = -8.0 if left > 0 else _EGO_SPEED if left == ego_lane else 7.0
+        velocity = _EGO_SPEED if left == ego_lane else 7.0
+        if left > 0:
+            velocity = -8.0
         for start in 20 + np.cumsum(rng.uniform(13, 45, 8)):
-            kind, size, _ = _TRAFFIC[rng.choice(len(_TRAFFIC), p=[entry[2] for entry in _TRAFFIC])]
-            movers.append((kind, size, start, left, speed))
+            kind, size, _ = _TRAFFIC[rng.choice(len(_TRAFFIC), p=shares)]
+            movers.append(_Mover(kind, size, start, left, velocity))
     for start in rng.uniform(0, _LENGTH, 24):
-        left, speed = rng.choice([-1, 1]) * (half + rng.uniform(1.3, 2.3)), rng.choice([-1.3, 1.3])
-        movers.append((Kind.PEDESTRIAN, (0.6, 0.6, rng.uniform(1.6, 1.85)), start, left, speed))
-    movers += [(Kind.TRAFFIC_CONE, (0.4, 0.4, 0.7), 140.0 + 3 * index, -half, 0.0) for index in range(4)]
-    movers.append((Kind.BARRIER, (0.3, 1.6, 1.0), 153.0, -half - 1.2, 0.0))
+        left = rng.choice([-1, 1]) * (half + rng.uniform(1.3, 2.3))
+        velocity = rng.choice([-1.3, 1.3])
+        movers.append(_Mover(Kind.PEDESTRIAN, (0.6, 0.6, rng.uniform(1.6, 1.85)), start, left, velocity))
+    movers += [_Mover(Kind.TRAFFIC_CONE, (0.4, 0.4, 0.7), 140.0 + 3 * index, -half) for index in range(4)]
+    movers.append(_Mover(Kind.BARRIER, (0.3, 1.6, 1.0), 153.0, -half - 1.2))
     x, y, heading = street.pose(_JUNCTION + 13, -_LANE / 2)
     tables = []
     for frame in range(frames):

@@ -124,7 +124,8 @@ def test_a_prompt_for_one_episode(env):
     day = env.reset(seed=0)[0]
     with pytest.warns(PromptWarning, match="zebras"):
         night = env.reset(seed=0, options={"prompt": "night zebras"})[0]
-    assert night["image"].mean() < 0.6 * day["image"].mean()
+    sky = day["semantic"] == Kind.SKY
+    assert night["image"][sky].mean() < 0.3 * day["image"][sky].mean()
     assert_same(env.reset(seed=0)[0], day)
 
 

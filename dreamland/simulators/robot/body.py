@@ -10,16 +10,23 @@ from dreamland.core import checks
 
 bullet = checks.require("pybullet", "nav")
 
-DT, HEIGHT = 0.1, 0.9  # s, m
-TOP_SPEED, TOP_TURN = 2.0, 2.0  # m/s, rad/s
+DT = 0.1  # s
+HEIGHT = 0.9  # m
+TOP_SPEED = 2.0  # m/s
+TOP_TURN = 2.0  # rad/s
 TURNING_RADIUS = 1.5  # m, of the car
 PERSON_RADIUS = 0.25  # m
 _SUBSTEPS = 5
-_WHEEL, _HALF_TRACK, _MASS, _TORQUE = 0.12, 0.22, 30.0, 8.0  # m, m, kg, N·m
+_WHEEL = 0.12  # m, its radius
+_HALF_TRACK = 0.22  # m
+_MASS = 30.0  # kg
+_TORQUE = 8.0  # N·m
 _CENTRE = 0.12  # m; the height of the centre of mass, on the axle, so that braking does not tip it
 _WALLS_A_BODY = 8000  # PyBullet limits a mesh's size
 _NEAREST_PEOPLE = 6  # get bodies; no more fit around the robot
 _TOUCH = 0.002  # m
+_OTHER_BODY = 2  # in PyBullet's tuple for a contact
+_GAP = 8
 _AWAY = (0.0, 0.0, -50.0)
 _LEVEL = (0.0, 0.0, 0.0, 1.0)
 
@@ -71,9 +78,12 @@ class Robot:
 
     def reset(self, x: float, y: float, heading: float) -> None:
         """All that moves is made anew, since Bullet's remembered contacts would carry over from the last episode."""
-        for body in self._people + [self._body] * (self._body >= 0):
+        for body in self._people:
             bullet.removeBody(body, **self._on)
-        self._people, self._shown = [], 0
+        if self._body >= 0:
+            bullet.removeBody(self._body, **self._on)
+        self._people = []
+        self._shown = 0
         self._body = bullet.createMultiBody(
             _MASS,
             self._chassis,
@@ -95,7 +105,9 @@ class Robot:
         bullet.changeDynamics(self._body, -1, lateralFriction=0, localInertiaDiagonal=(3, 3, 1.5), **calm)
         for wheel in (0, 1):
             bullet.changeDynamics(self._body, wheel, lateralFriction=1.5, **self._on)
-        self.pose, self.speed, self.turn = (x, y, heading), 0.0, 0.0
+        self.pose = (x, y, heading)
+        self.speed = 0.0
+        self.turn = 0.0
 
     def place_people(self, people: np.ndarray) -> None:
         """Put solid bodies at points (N, 2), the nearest first."""
@@ -107,7 +119,9 @@ class Robot:
 
     def step(self, speed: float, turn: float, near: bool) -> tuple[bool, bool]:
         """Ask the motors for a motion. Returns whether it touched a wall and a person, which it does only if `near`."""
-        client, body, touched = self.client, self._body, set()
+        client = self.client
+        body = self._body
+        touched: set[int] = set()
         spins = [(speed - side * turn * _HALF_TRACK) / _WHEEL for side in (1, -1)]
         bullet.setJointMotorControlArray(
             body, (0, 1), bullet.VELOCITY_CONTROL, targetVelocities=spins, forces=(_TORQUE,) * 2, physicsClientId=client
@@ -115,11 +129,11 @@ class Robot:
         for _ in range(_SUBSTEPS):
             bullet.stepSimulation(client)
             if near:
-                touched |= {
-                    point[2] for point in bullet.getContactPoints(body, physicsClientId=client) if point[8] < _TOUCH
-                }
-        (x, y, _), (a, b, c, w) = bullet.getBasePositionAndOrientation(body, client)
+                contacts = bullet.getContactPoints(body, physicsClientId=client)
+                touched |= {contact[_OTHER_BODY] for contact in contacts if contact[_GAP] < _TOUCH}
+        (x, y, _), (qx, qy, qz, qw) = bullet.getBasePositionAndOrientation(body, client)
         (along_x, along_y, _), (_, _, self.turn) = bullet.getBaseVelocity(body, client)
-        heading = math.atan2(2 * (w * c + a * b), 1 - 2 * (b * b + c * c))
-        self.pose, self.speed = (x, y, heading), along_x * math.cos(heading) + along_y * math.sin(heading)
+        heading = math.atan2(2 * (qw * qz + qx * qy), 1 - 2 * (qy * qy + qz * qz))
+        self.pose = (x, y, heading)
+        self.speed = along_x * math.cos(heading) + along_y * math.sin(heading)
         return bool(touched - {self._ground, *self._people}), bool(touched.intersection(self._people))

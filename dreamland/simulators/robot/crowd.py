@@ -19,17 +19,22 @@ _ARRIVED = 0.6  # m from a waypoint
 
 class Crowd:
     def __init__(self, arena: Arena, count: int, route: np.ndarray, rng: np.random.Generator) -> None:
-        self._field, self._mesh, self._rng = arena.space.field, arena.walkways, rng
+        self._field = arena.space.field
+        self._mesh = arena.walkways
+        self._rng = rng
         self._region = self._near(route, count)
         self.positions = self._spread(count, route[0])
-        self._pace, self._headings = rng.uniform(0.9, 1.5, count), rng.uniform(-np.pi, np.pi, count)
+        self._pace = rng.uniform(0.9, 1.5, count)
+        self._headings = rng.uniform(-np.pi, np.pi, count)
         self._ways: list[list[np.ndarray]] = [[] for _ in range(count)]  # each one's waypoints, the next last
-        self._targets, self._velocities = self.positions.copy(), np.zeros((count, 2))
+        self._targets = self.positions.copy()
+        self._velocities = np.zeros((count, 2))
         self._patience = np.zeros(count)  # s until each gives up on its waypoint
         self._table = np.zeros(count, ACTOR)
         self._table["kind"] = SemanticClass.PEDESTRIAN
         self._table["length"] = self._table["width"] = 0.7
-        self._table["id"], self._table["height"] = np.arange(count) + 2, rng.uniform(1.55, 1.9, count)
+        self._table["id"] = np.arange(count) + 2
+        self._table["height"] = rng.uniform(1.55, 1.9, count)
         self._table["z"] = self._table["height"] / 2
         self._orca = orca = checks.require("pyrvo", "nav").RVOSimulator()
         orca.set_time_step(DT)
@@ -57,7 +62,8 @@ class Crowd:
 
     def _advance(self, number: int) -> None:
         """Aim someone at their next waypoint, on a new errand if need be."""
-        mesh, way = self._mesh, self._ways[number]
+        mesh = self._mesh
+        way = self._ways[number]
         if not way or self._patience[number] < 0:
             here = mesh.nearest(self.positions[number])
             among = self._region[mesh.parts[self._region] == mesh.parts[mesh.locate(here)]]
@@ -71,7 +77,8 @@ class Crowd:
         arrived = np.hypot(*(self._targets - self.positions).T) < _ARRIVED
         for number in np.flatnonzero(arrived | (self._patience < 0)).tolist():
             self._advance(number)
-        way, orca = self._targets - self.positions, self._orca
+        way = self._targets - self.positions
+        orca = self._orca
         wanted = way * (self._pace / np.maximum(np.hypot(*way.T), _ARRIVED))[:, None]
         wanted += self._rng.normal(0, 0.05, wanted.shape)  # or two who meet head on would both stop
         for number, (position, preferred) in enumerate(zip(self.positions.tolist(), wanted.tolist(), strict=True)):
@@ -84,12 +91,14 @@ class Crowd:
         field.push_out(
             self._field, moved, PERSON_RADIUS
         )  # ORCA's own obstacles take too long to set up for each episode
-        self._velocities, self.positions = (moved - self.positions) / DT, moved
+        self._velocities = (moved - self.positions) / DT
+        self.positions = moved
         facing = geometry.directions(self._headings) + 0.5 * self._velocities
         self._headings = geometry.headings(facing)
 
     def table(self) -> np.ndarray:
         table = self._table.copy()
-        xy(table)[:], table["heading"] = self.positions, self._headings
+        xy(table)[:] = self.positions
+        table["heading"] = self._headings
         table["speed"] = np.hypot(*self._velocities.T)
         return table

@@ -5,7 +5,9 @@ import numpy as np
 from dreamland.world.meshes import Model, Role, Surface, Texture, box, faces, join, loft
 from dreamland.world.semantics import SemanticClass as Kind
 
-BAY, STOREY, SHOP_HEIGHT = 3.0, 3.0, 4.0  # m
+BAY = 3.0  # m
+STOREY = 3.0
+SHOP_HEIGHT = 4.0
 _GRID = 4  # bays and storeys in a facade's texture, and shop fronts in theirs
 _WALL = Surface(Kind.BUILDING, role=Role.PAINT)
 _TRIM = Surface(Kind.BUILDING, (0.72, 0.71, 0.68), Texture.CONCRETE, tile=5.0)
@@ -22,7 +24,8 @@ def _walls(
 ) -> np.ndarray:
     """Four walls from height `z`, each with a whole number of bays."""
     shops = texture == Texture.SHOPS
-    foot, top = _plan(depth, width, z), _plan(depth, width, z + (SHOP_HEIGHT if shops else storeys * STOREY))
+    foot = _plan(depth, width, z)
+    top = _plan(depth, width, z + (SHOP_HEIGHT if shops else storeys * STOREY))
     quads = np.stack([foot, np.roll(foot, -1, 0), np.roll(top, -1, 0), top], axis=1)
     bays = np.maximum(np.round(np.array([width, depth, width, depth]) / (1.5 * BAY if shops else BAY)), 1)
     cells = np.array([[(0, 0), (n, 0), (n, storeys), (0, storeys)] for n in bays]) + rng.integers(_GRID, size=(4, 1, 2))
@@ -31,7 +34,8 @@ def _walls(
 
 def _pitched_roof(rng: np.random.Generator, depth: float, width: float, z: float, facade: Texture) -> np.ndarray:
     tiles = Surface(Kind.BUILDING, _ROOF_COLOURS[rng.integers(len(_ROOF_COLOURS))], Texture.TILES, tile=4.0)
-    rise, hipped = depth * rng.uniform(0.22, 0.36), rng.random() < 0.5
+    rise = depth * rng.uniform(0.22, 0.36)
+    hipped = rng.random() < 0.5
     ridge = _plan(0.05, max(width - depth, 1.0) if hipped else width + 0.6, z + rise)
     eaves = _plan(depth + 0.8, width + 0.6, z)
     slopes = np.stack([eaves, np.roll(eaves, -1, 0), np.roll(ridge, -1, 0), ridge], axis=1)
@@ -69,7 +73,8 @@ def building(seed: int, facade: Texture, storeys: int, shops: bool, pitched: boo
         _walls(rng, depth, width, base, storeys, facade),
         _pitched_roof(rng, depth, width, top, facade) if pitched else _flat_roof(rng, depth, width, top),
     ]
-    front, details = depth / 2, []
+    front = depth / 2
+    details = []
     if shops:
         shell.append(_walls(rng, depth, width, 0, 1, Texture.SHOPS))
         details.append(

@@ -21,7 +21,8 @@ def _figure(
     """A body from its joints: each leg is a knee and a foot, each arm an elbow and a hand."""
     skin, hair, trousers = (Surface(kind, colour) for colour in OUTFITS[outfit])
     shirt = Surface(kind, role=Role.PAINT)
-    base, top = np.array(hip), np.array(neck)
+    base = np.array(hip)
+    top = np.array(neck)
     angles = np.arange(sides + 1) * 2 * np.pi / (sides + 1)
     oval = np.stack([0.62 * np.cos(angles), np.sin(angles), 0 * angles], axis=-1)
     trunk = [(-0.1, 0.19), (0.35, 0.17), (0.85, 0.22), (1.0, 0.08)]  # share of the way to the neck, half width
@@ -57,7 +58,9 @@ def rider(kind: Kind) -> Model:
     """A bicycle or a motorcycle, with the person on it."""
     dark = Surface(kind, (0.08, 0.08, 0.09))
     frame = Surface(kind, (0.55, 0.56, 0.6), gloss=0.3)
-    bar, crank, seat = (0.42, 0, 1.02), (-0.08, 0, 0.3), (-0.25, 0, 0.92)
+    bar = (0.42, 0, 1.02)
+    crank = (-0.08, 0, 0.3)
+    seat = (-0.25, 0, 0.92)
     tubes = [((-0.54, 0, 0.34), crank), ((-0.54, 0, 0.34), seat), (crank, seat), (crank, bar), (seat, bar)]
     parts = [rod(a, b, 0.022, frame, 3) for a, b in [*tubes, (bar, (0.54, 0, 0.34))]]
     parts.append(rod((0.42, -0.28, 1.03), (0.42, 0.28, 1.03), 0.018, dark, 3))

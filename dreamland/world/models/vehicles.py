@@ -72,8 +72,10 @@ def _ends(length: float, half: float, bottom: float, front: float, rear: float, 
 
 def _cabin(shape: CarShape, finish: _Finishes, detailed: bool) -> np.ndarray:
     rear, roof_rear, roof_front, front = (share * shape.length / 2 for share in shape.cabin)
-    low, high = shape.width * 0.455, shape.width * 0.36
-    foot, top = shape.belt - 0.06, shape.height - 0.04
+    low = shape.width * 0.455
+    high = shape.width * 0.36
+    foot = shape.belt - 0.06
+    top = shape.height - 0.04
     lower = np.array([(rear, -low, foot), (front, -low, foot), (front, low, foot), (rear, low, foot)])
     upper = np.array(
         [(roof_rear, -high, top), (roof_front, -high, top), (roof_front, high, top), (roof_rear, high, top)]
@@ -82,7 +84,10 @@ def _cabin(shape: CarShape, finish: _Finishes, detailed: bool) -> np.ndarray:
     parts = [loft([lower, upper], finish.paint, smooth=False, caps=False), loft([upper, crown], finish.paint)]
     side = [(0.08, 0.5), (0.54, 0.95)] if detailed else [(0.08, 0.95)]
     for start, panes in enumerate([side, [(0.05, 0.95)], [(1 - b, 1 - a) for a, b in side], [(0.09, 0.91)]]):
-        a, b, c, d = lower[start], lower[(start + 1) % 4], upper[(start + 1) % 4], upper[start]
+        a = lower[start]
+        b = lower[(start + 1) % 4]
+        c = upper[(start + 1) % 4]
+        d = upper[start]
         normal = np.cross(b - a, d - a)
         normal /= np.linalg.norm(normal)
         for left, right in panes:
@@ -99,7 +104,10 @@ def _cabin(shape: CarShape, finish: _Finishes, detailed: bool) -> np.ndarray:
 
 def car(shape: CarShape) -> Model:
     finish = _Finishes(Kind.CAR)
-    reach, half, belt, bottom = shape.length / 2, shape.width / 2, shape.belt, shape.wheel * 0.62
+    reach = shape.length / 2
+    half = shape.width / 2
+    belt = shape.belt
+    bottom = shape.wheel * 0.62
     stations = [  # x, width, bottom and top
         (-1.0, 0.86, bottom + 0.1, belt - 0.08),
         (-0.92, 0.97, bottom + 0.04, belt - 0.01),

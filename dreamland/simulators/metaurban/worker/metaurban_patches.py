@@ -79,7 +79,8 @@ def _keep_the_route() -> None:
 
     def route(self: Any, points: list, width: float = 2) -> Any:
         if getattr(self, "_built_from", None) is not points:
-            self._built, self._built_from = build(self, points, width), points
+            self._built = build(self, points, width)
+            self._built_from = points
         return self._built
 
     Navigation.get_idm_route = route
@@ -90,7 +91,8 @@ def _order_the_walkers() -> None:
     import bind
     from metaurban.manager.humanoid_manager import PGBackgroundSidewalkAssetsManager as Walkers
 
-    plan, before_reset = bind.demo, Walkers.before_reset
+    plan = bind.demo
+    before_reset = Walkers.before_reset
 
     def forget(self: Any) -> None:
         self._traffic_humanoids = []  # it would go on moving the last episode's, which are destroyed
@@ -116,7 +118,8 @@ def _renew_the_world() -> None:
 
     def renew(engine: Any) -> None:
         check_cleared(engine)
-        old, new = engine.physics_world.dynamic_world, BulletWorld()
+        old = engine.physics_world.dynamic_world
+        new = BulletWorld()
         CollisionGroup.set_collision_rule(new)
         new.setGravity(old.getGravity())
         old.clearContactAddedCallback()
@@ -131,7 +134,8 @@ def _count_people_as_people() -> None:
     from metaurban import SidewalkDynamicMetaUrbanEnv as Env
     from metaurban.component.agents.pedestrian import base_pedestrian
 
-    kinds, cost = base_pedestrian.MetaUrbanType, Env.cost_function
+    kinds = base_pedestrian.MetaUrbanType
+    cost = Env.cost_function
 
     def with_people(env: Any, agent: str) -> tuple:
         value, info = cost(env, agent)

@@ -73,7 +73,9 @@ class Worker:
             raise Refusal(f"MetaUrban refused the settings {settings}: {error!r}") from error
         env.lazy_init()
         self._social = social
-        self._observer, self._lidar, self._classes = LidarStateObservation(env.config), lidar, classes
+        self._observer = LidarStateObservation(env.config)
+        self._lidar = lidar
+        self._classes = classes
         first = motion_start(env.config)
         self._motion = slice(first, first + MOTION)
         self._kept = slice(None) if route else self._motion
@@ -97,7 +99,8 @@ class Worker:
     def _map(self) -> dict:
         from metaurban import constants
 
-        world, route = self._env.current_map, self._env.agent.navigation.reference_trajectory
+        world = self._env.current_map
+        route = self._env.agent.navigation.reference_trajectory
 
         def outlines(*zones: str) -> list[np.ndarray]:
             return [np.array(entry["polygon"]) for zone in zones for entry in getattr(world, zone).values()]
@@ -150,7 +153,8 @@ class Worker:
         return {**dict.fromkeys(terms, 0.0), "reward_outcome": reward}
 
     def _report(self, reward: float, terminated: bool, truncated: bool, info: dict) -> tuple:
-        ego, engine = self._env.agent, self._env.engine
+        ego = self._env.agent
+        engine = self._env.engine
         fixed = engine.asset_manager.spawned_objects
         others = [thing for name, thing in engine.get_objects().items() if thing is not ego and name not in fixed]
         table = np.array([self._row(thing) for thing in (ego, *others)], np.float64)
