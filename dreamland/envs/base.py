@@ -39,7 +39,7 @@ class BatchOwner:
     @property
     def scenario_numbers(self) -> Sequence[int]:
         """Those that seeds draw from."""
-        return self.batch.scenario_numbers
+        return self.options.pool.drivable
 
     @cached_property
     def device(self) -> str:

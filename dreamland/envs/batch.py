@@ -64,7 +64,6 @@ class Batch:
         self, options: Options, count: int, *, autoreset: AutoresetMode, prefetch: bool, keeps_frames: bool
     ) -> None:
         self.options = options
-        self.scenario_numbers = options.pool.numbers
         self.sensors = Sensors(options)
         try:
             self.simulator = options.start_simulator(count, prefetch)
