@@ -22,6 +22,7 @@ _AMBER_BRAKING = 3.5  # m/s²; one who would need more drives on
 _RED_BRAKING = 8.0
 _LOOK_FROM = 14.0  # m from the line, where one who must give way can see enough to go
 _QUEUE_GAP = 2.2  # m between standing vehicles
+_SHORT_LANE = 21.0  # m, which hold two cars
 _SAFE_GAP = 1.2  # s between clearing a conflict and the arrival of one with priority
 _POLITENESS = 2.5  # s for which one waits for a standing vehicle with priority, which may be waiting too
 _PATIENCE = 15.0  # s after which others let one in
@@ -212,7 +213,11 @@ def ask_for_claim(network: Lanes, world: World, occupancy: Occupancy, row: int) 
     vehicle = world.vehicles[row]
     vehicle.is_ready = False
     distance = distance_to_line(network, vehicle)
-    if distance > vehicle.speed**2 / (2 * LINE_BRAKING) + 0.6 * vehicle.speed + STOP_REACH:
+    is_near = distance < vehicle.speed**2 / (2 * LINE_BRAKING) + 0.6 * vehicle.speed + STOP_REACH
+    # On its way into a short lane it asks at once for the way out, so that the next can follow it in.
+    is_passing_through = vehicle.claimed == CURRENT + 1 or vehicle.claimed == CURRENT + 2
+    is_passing_through &= network.lanes[vehicle.path[vehicle.claimed]].length < _SHORT_LANE
+    if not (is_near or is_passing_through):
         return
     if vehicle.claimed + 2 >= PATH_LANES or vehicle.path[vehicle.claimed + 2] == NONE:
         return

@@ -111,3 +111,14 @@ def neighbours(occupancy: Occupancy, lane: int, front: float, row: int) -> tuple
                 leader = number
         number = occupant.next
     return leader, follower
+
+
+@shared
+def standing_in(occupancy: Occupancy, lane: int) -> int:
+    """How many occupants of a lane are all but standing."""
+    standing = 0
+    number = occupancy.firsts[lane]
+    while number != NONE:
+        standing += occupancy.occupants[number].speed < 1.0
+        number = occupancy.occupants[number].next
+    return standing

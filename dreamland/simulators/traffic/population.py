@@ -9,7 +9,7 @@ from dreamland.simulators.traffic.chance import below, happens, mixed, uniform
 from dreamland.simulators.traffic.district import District
 from dreamland.simulators.traffic.following import wanted_speed
 from dreamland.simulators.traffic.grid import Grid, items_near, lines_near
-from dreamland.simulators.traffic.occupancy import Occupancy, neighbours, occupy_path
+from dreamland.simulators.traffic.occupancy import Occupancy, neighbours, occupy_path, standing_in
 from dreamland.simulators.traffic.paths import plan_path, point_on_path, set_pose
 from dreamland.simulators.traffic.people import PERSON_WIDTH, place_on_walkway
 from dreamland.simulators.traffic.sight import SIGHT, is_hidden, nearest_agent
@@ -173,16 +173,6 @@ def _choose_model(clock: np.record, lane: np.record) -> int:
     return number
 
 
-@shared
-def _is_jammed(occupancy: Occupancy, lane: int) -> bool:
-    standing = 0
-    number = occupancy.firsts[lane]
-    while number != NONE:
-        standing += occupancy.occupants[number].speed < 1.0
-        number = occupancy.occupants[number].next
-    return standing >= _JAM
-
-
 @hot_kernel
 def _place_vehicle(district: District, world: World, occupancy: Occupancy, row: int, at_reset: bool) -> None:
     """Put a new vehicle in this row, if a place is found for it. The search widens as it goes."""
@@ -197,13 +187,13 @@ def _place_vehicle(district: District, world: World, occupancy: Occupancy, row: 
             continue
         station = district.stations.items[index]
         lane = network.lanes[station.lane]
-        is_welcome = lane.leads_on or attempt >= tries * 5 // 6
+        is_welcome = lane.leads_on or (at_reset and attempt >= tries * 5 // 6)
         if lane.junction != NONE or not is_welcome or not happens(clock, 0.4 + 0.15 * lane.popularity):
             continue
         model = MODELS[_choose_model(clock, lane)]
         front = station.along + model.length / 2
         room = room_ahead(network, occupancy, station.lane, front, 1.03 * model.length, row)
-        if room < 0 or _is_jammed(occupancy, station.lane):
+        if room < 0 or standing_in(occupancy, station.lane) >= _JAM:
             continue
         if not at_reset and not is_hidden(
             district, world, station.x, station.y, station.cos, station.sin, model.length

@@ -26,7 +26,9 @@ _TEST_LANES = 5  # one lane in this many is a start of test routes alone
 _NEAR_OTHERS = 110.0  # m within which an agent starts from another, while there is room
 _AT_REST = np.zeros(1, car.CAR)
 _TRIES = 20_000
-_CHOOSY_TRIES = 2000  # in which a start must belong to the split
+_CHOOSY_TRIES = (
+    2000  # in which a start must belong to the split, and not lead only to a dead end, where traffic gathers
+)
 _SHY_TRIES = 60  # in which a start in a running world must be out of the others' sight
 
 
@@ -130,7 +132,8 @@ def place_agent(
             continue
         station = district.stations.items[index]
         is_test_lane = mixed(station.lane) % np.uint64(_TEST_LANES) == 0
-        if is_test_lane != is_test and attempt < _CHOOSY_TRIES:
+        is_choosy = attempt < _CHOOSY_TRIES
+        if is_choosy and (is_test_lane != is_test or not network.lanes[station.lane].leads_on):
             continue
         if (
             room_ahead(network, occupancy, station.lane, station.along + car.LENGTH / 2, car.LENGTH, row)
