@@ -73,7 +73,7 @@ class Scenarios:
             return self.numbers
         return [number for number in self.numbers if not self._left_out(number)]
 
-    def find(self, scenario: int | str) -> int:
+    def find(self, scenario: object) -> int:
         """The number of the scenario that `reset`'s options ask for, by number or file name, in any split."""
         if self.files is None:
             return checks.integer("scenario", scenario, 0, _LAST_MAP)

@@ -42,7 +42,7 @@ class EpisodeRequest(NamedTuple):
 
     scenario: int
     seed: int
-    options: Mapping[str, object]  # those of `reset`'s options that are the simulator's
+    options: Mapping[str, Any]  # those of `reset`'s options that are the simulator's
 
 
 class Outcomes(NamedTuple):

@@ -31,7 +31,7 @@ class Occupancy(NamedTuple):
 
     firsts: np.ndarray  # int32 for each lane: its first occupant, or NONE
     occupants: np.ndarray
-    count: np.ndarray  # int64 (1,)
+    used: np.ndarray  # int64 (1,): how many occupants there are
 
     @classmethod
     def empty(cls, lanes: int, vehicles: int, people: int) -> "Occupancy":
@@ -50,7 +50,7 @@ def occupy(
     has_claim: bool,
     is_solid: bool,
 ) -> None:
-    row = occupancy.count[0]
+    row = occupancy.used[0]
     if row < len(occupancy.occupants):
         occupant = occupancy.occupants[row]
         occupant.front = front
@@ -62,14 +62,14 @@ def occupy(
         occupant.has_claim = has_claim
         occupant.is_solid = is_solid
         occupancy.firsts[lane] = row
-        occupancy.count[0] = row + 1
+        occupancy.used[0] = row + 1
 
 
 @shared
 def vacate(occupancy: Occupancy) -> None:
-    for row in range(occupancy.count[0]):
+    for row in range(occupancy.used[0]):
         occupancy.firsts[occupancy.occupants[row].lane] = NONE
-    occupancy.count[0] = 0
+    occupancy.used[0] = 0
 
 
 @shared

@@ -1,6 +1,7 @@
 """Keeping traffic up around the agents. Whoever falls behind is moved to somewhere near, both out of sight."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,7 @@ MODEL = np.dtype(
     + [(name, np.float64) for name in ("share", "length", "width", "height", "top_speed", "eagerness")],
     align=True,
 )
-MODELS = np.array(
+MODELS: Any = np.array(  # Numba reads a row's fields as attributes
     [
         (Kind.CAR, 0.30, 4.6, 1.82, 1.44, 40, 1.9),  # saloon
         (Kind.CAR, 0.24, 4.1, 1.74, 1.52, 40, 1.7),  # hatchback
