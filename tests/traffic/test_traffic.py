@@ -11,11 +11,10 @@ from dreamland.bench.traffic_quality import measure_quality, touching_pairs
 from dreamland.cities import build_city, read_layout
 from dreamland.cities.opening import open_city
 from dreamland.cities.space.obstacles import plan_of
-from dreamland.simulators.traffic.paths import light_of
 from dreamland.simulators.traffic.simulator import TrafficSimulator
 from dreamland.world import geometry
-from dreamland.world.actors import Actor, LightState, footprint_sizes, to_table, xy
-from dreamland.world.lanes import NONE
+from dreamland.world.actors import Actor, footprint_sizes, to_table, xy
+from dreamland.world.lanes import AMBER_SECONDS, NONE
 
 ID = "DreamlandCityDrive-v0"
 
@@ -108,7 +107,13 @@ def test_no_one_jumps_and_traffic_keeps_up_with_the_agent(watched):
         last = world[-1]
         on_the_move = last[(last["id"] < 20_000)][1:]
         assert (on_the_move["kind"] == Kind.PEDESTRIAN).sum() == 40 and len(on_the_move) == 80
-        assert np.median(np.hypot(*(xy(on_the_move) - xy(last[0])).T)) < 140
+    for kinds in ([Kind.PEDESTRIAN], [Kind.CAR]):
+        tables = [[world[step][world[step]["id"] < 20_000] for world in watched[0]] for step in (0, -1)]
+        first, last = (
+            sum((np.isin(own["kind"], kinds) & (np.hypot(*(xy(own) - xy(own[0])).T) < 100)).sum() for own in moment)
+            for moment in tables
+        )
+        assert last > 0.5 * first > 20
 
 
 def test_no_one_runs_a_red_light(city, watched):
@@ -123,12 +128,12 @@ def test_no_one_runs_a_red_light(city, watched):
             _, old, new = np.intersect1d(before["id"], now["id"], return_indices=True)
             drives = (now["speed"][new] > 0) & (now["kind"][new] != Kind.PEDESTRIAN)
             ends = [table[rows[drives]] for table, rows in ((before, old), (now, new))]
-            fronts = [
-                xy(own) + geometry.directions(own["heading"]) * (own["length"][:, None] / 2 - 0.3) for own in ends
-            ]
+            fronts = [xy(own) + geometry.directions(own["heading"]) * (own["length"][:, None] / 2) for own in ends]
             for line in lines.query(shapely.linestrings(np.stack(fronts, axis=1)), "intersects")[1]:
-                shown.append(light_of(lanes, lanes.lanes["signal"][paths[line]], start + 0.1 * (step - 3)))
-    assert shown.count(LightState.GREEN) > 100 and LightState.RED not in shown
+                cycle, green_from, green = lanes.signals[lanes.lanes["signal"][paths[line]]].tolist()
+                shown.append((start + 0.1 * step - green_from) % cycle - green)  # s since amber began
+    passed = np.array(shown)
+    assert len(passed) > 100 and passed.max() < AMBER_SECONDS and (passed > 0).mean() < 0.15
 
 
 @pytest.mark.parametrize("cameras", ["surround", "chase"])

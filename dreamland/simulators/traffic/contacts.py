@@ -55,7 +55,9 @@ def hits_vehicle(district: District, world: World, row: int) -> bool:
 def hits_person(world: World, vehicle: np.record) -> bool:
     for number in range(len(world.people)):
         person = world.people[number]
-        if person.id > 0 and touches_box(vehicle, person.x, person.y, 1.0, 0.0, PERSON_WIDTH, PERSON_WIDTH):
+        if person.id > 0 and touches_box(
+            vehicle, person.x, person.y, person.cos, person.sin, PERSON_WIDTH, PERSON_WIDTH
+        ):
             return True
     return False
 

@@ -7,7 +7,7 @@ from dreamland.simulators.traffic.district import District
 from dreamland.simulators.traffic.occupancy import A_PERSON, Occupancy, occupy
 from dreamland.simulators.traffic.overtaking import begin_change
 from dreamland.simulators.traffic.paths import plan_path, set_pose
-from dreamland.simulators.traffic.people import start_crossing
+from dreamland.simulators.traffic.people import HURRY, start_crossing
 from dreamland.simulators.traffic.population import MODELS, give_body_and_driver, put_in_lane, put_on_walkway
 from dreamland.simulators.traffic.state import CURRENT, Hazard, World
 from dreamland.world.lanes import NONE, Lanes
@@ -19,6 +19,7 @@ _SECONDS = 3.5  # for which the scripted vehicle brakes or keeps slow
 _SWERVE_SECONDS = 1.5
 _SLOWS_TO = 0.4  # of the agent's speed
 _PAST_THE_MIDDLE = 2.5  # m from a lane's middle, at which someone has cleared it
+_HALF_A_SPAN = 1.6  # m from where drivers stop for someone to where they walk
 _WARNING = 2.2  # s between someone's stepping out and the agent's arrival
 
 
@@ -95,7 +96,8 @@ def _direct_person(network: Lanes, world: World, occupancy: Occupancy) -> None:
     distance = clock.hazard_at - ego.along
     if clock.hazard_for < 0 and distance < _WARNING * ego.speed + 3:
         clock.hazard_for = 0.0
-        person.pace = min(max(clock.hazard_gap * ego.speed / max(distance, 1.0), 1.5), 4.0)
+        seconds = (max(distance, 0.0) + _HALF_A_SPAN) / max(ego.speed, 1.0)
+        person.pace = min(max(clock.hazard_gap / (HURRY * seconds), 1.0), 4.0)
         start_crossing(network, occupancy, person)
     if not person.is_crossing:
         person.pace = min(person.pace, 1.5)

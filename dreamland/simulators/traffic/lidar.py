@@ -176,7 +176,9 @@ def scan(district: District, world: World, scanner: Scanner, row: int, out: np.n
     for number in range(len(world.people)):
         person = world.people[number]
         if person.id > 0:
-            count = _add_box(scanner, count, eye, person.x, person.y, 1.0, 0.0, PERSON_WIDTH, PERSON_WIDTH)
+            count = _add_box(
+                scanner, count, eye, person.x, person.y, person.cos, person.sin, PERSON_WIDTH, PERSON_WIDTH
+            )
     _draw_faces(scanner, count, eye.cos, eye.sin)
     for ray in range(RAYS):
         out[ray] = min(single(1 / RANGE) / max(nearness[ray], nearness[ray + RAYS]), single(1))

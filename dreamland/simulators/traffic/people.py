@@ -18,7 +18,7 @@ _TAKES_CROSSING = 0.5  # of those who pass one
 _JAYWALKS = 0.03  # of those who pass a place for it
 _GIVES_UP = 60.0  # s of waiting at a marked crossing
 _GIVES_UP_JAYWALKING = 8.0
-_HURRY = 1.15  # times their pace, on the road
+HURRY = 1.15  # times their pace, on the road
 _NIMBLENESS = 1.4  # times their pace, at which they catch up with their place on the way
 _CARS_BRAKING = 2.5  # m/s² that someone on a zebra expects of a driver
 _JAYWALKING_GAP = 5.0  # s
@@ -49,6 +49,16 @@ def _place_on_crossing(network: Lanes, person: np.record) -> tuple[float, float]
 
 
 @shared
+def _turn_towards(person: np.record, cos: float, sin: float) -> None:
+    """Part of the way. The small turn to the left gets them round when they face the opposite way."""
+    turned_cos = person.cos + 0.7 * cos - 0.01 * person.sin
+    turned_sin = person.sin + 0.7 * sin + 0.01 * person.cos
+    scale = 1 / math.sqrt(turned_cos**2 + turned_sin**2)
+    person.cos = turned_cos * scale
+    person.sin = turned_sin * scale
+
+
+@shared
 def _step_towards(person: np.record, x: float, y: float) -> None:
     """They go to their place rather than being put there, so that they never jump, and turn smoothly."""
     dx = x - person.x
@@ -59,11 +69,7 @@ def _step_towards(person: np.record, x: float, y: float) -> None:
     if stride > 1e-3:
         person.x += dx * stride / distance
         person.y += dy * stride / distance
-        cos = person.cos + 0.7 * dx / distance
-        sin = person.sin + 0.7 * dy / distance
-        scale = 1 / math.sqrt(cos * cos + sin * sin + 1e-9)
-        person.cos = cos * scale
-        person.sin = sin * scale
+        _turn_towards(person, dx / distance, dy / distance)
 
 
 @shared
@@ -108,7 +114,7 @@ def _cross(network: Lanes, world: World, person: np.record) -> None:
         person.speed = 0.0
         return
     crossing = network.crossings[person.crossing]
-    person.at += _HURRY * person.pace * DT
+    person.at += HURRY * person.pace * DT
     x, y = _place_on_crossing(network, person)
     _step_towards(person, x, y)
     if person.at >= crossing.length:
@@ -179,5 +185,4 @@ def wait_to_cross(network: Lanes, world: World, occupancy: Occupancy, person: np
         person.crossing = NONE
     else:
         end = network.walk_points[crossing.end]
-        person.cos += 0.3 * ((end.x - person.x) / crossing.length - person.cos)
-        person.sin += 0.3 * ((end.y - person.y) / crossing.length - person.sin)
+        _turn_towards(person, (end.x - person.x) / crossing.length, (end.y - person.y) / crossing.length)

@@ -22,15 +22,16 @@ from dreamland.world.semantics import SemanticClass as Kind
 FIRST_HEAD_ID = 20_000
 FIRST_PARKED_ID = 30_000
 END_OF_IDS = 60_000
-_VEHICLES_WITHIN = 130.0  # m from a point ahead of an agent
+_VEHICLES_WITHIN = 130.0  # m from a point on an agent's way
 _PEOPLE_WITHIN = 70.0
-_AHEAD = 40.0  # m from the agent to that point
-_VEHICLES_UNTIL = 160.0  # m from all agents, beyond which they are moved
+_NEAR = 40.0  # m from the agent to that point
+_FAR = SIGHT + 40  # likewise, where nothing nearer is hidden
+_VEHICLES_UNTIL = 160.0  # m from all agents and from the way ahead, beyond which they are moved
 _PEOPLE_UNTIL = 110.0
 _STRANDED = 45.0  # s of standing, after which a vehicle is moved too
 _JAM = 2  # standing vehicles, with which a lane gets no new ones
 _CHECK_EVERY = 20  # steps
-_TRIES = 6  # at each check
+_TRIES = 10  # at each check
 _FIRST_TRIES = 80  # at a reset
 
 MODEL = np.dtype(
@@ -106,9 +107,24 @@ def random_agent(world: World) -> int:
 
 
 @shared
-def _point_ahead_of_an_agent(network: Lanes, world: World) -> tuple[float, float]:
-    x, y, _, _ = point_on_path(network, world.vehicles[random_agent(world)], _AHEAD)
+def _point_ahead(network: Lanes, world: World, ahead: float) -> tuple[float, float]:
+    """On the route of one of the agents."""
+    x, y, _, _ = point_on_path(network, world.vehicles[random_agent(world)], ahead)
     return x, y
+
+
+@shared
+def _look_ahead(attempt: int, tries: int) -> float:
+    """The search for a place moves on along an agent's route as it goes."""
+    return _NEAR + (_FAR - _NEAR) * (attempt / (tries - 1)) ** 2
+
+
+@shared
+def _is_left_behind(network: Lanes, world: World, x: float, y: float, until: float) -> bool:
+    if nearest_agent(world, x, y) < until:
+        return False
+    ahead_x, ahead_y = _point_ahead(network, world, _FAR - until / 2)
+    return (x - ahead_x) ** 2 + (y - ahead_y) ** 2 > until**2
 
 
 @shared
@@ -176,14 +192,13 @@ def _choose_model(clock: np.record, lane: np.record) -> int:
 
 @hot_kernel
 def _place_vehicle(district: District, world: World, occupancy: Occupancy, row: int, at_reset: bool) -> None:
-    """Put a new vehicle in this row, if a place is found for it. The search widens as it goes."""
+    """Put a new vehicle in this row, if a place is found for it."""
     network = district.network
     clock = world.clock
     tries = _FIRST_TRIES if at_reset else _TRIES
     for attempt in range(tries):
-        x, y = _point_ahead_of_an_agent(network, world)
-        is_late = attempt >= tries * 2 // 3
-        index = random_item(district.stations, clock, x, y, SIGHT + _AHEAD if is_late else _VEHICLES_WITHIN)
+        x, y = _point_ahead(network, world, _look_ahead(attempt, tries))
+        index = random_item(district.stations, clock, x, y, _VEHICLES_WITHIN)
         if index == NONE:
             continue
         station = district.stations.items[index]
@@ -236,9 +251,8 @@ def _place_person(district: District, world: World, row: int, at_reset: bool) ->
     network = district.network
     tries = _FIRST_TRIES if at_reset else _TRIES
     for attempt in range(tries):
-        x, y = _point_ahead_of_an_agent(network, world)
-        reach = _PEOPLE_WITHIN if attempt < tries * 2 // 3 else SIGHT + _AHEAD
-        index = random_item(district.footholds, world.clock, x, y, reach)
+        x, y = _point_ahead(network, world, _look_ahead(attempt, tries))
+        index = random_item(district.footholds, world.clock, x, y, _PEOPLE_WITHIN)
         if index == NONE:
             continue
         foothold = district.footholds.items[index]
@@ -272,7 +286,7 @@ def keep_up(district: District, world: World, occupancy: Occupancy) -> None:
         if vehicle.id > 0:
             is_at_a_dead_end = vehicle.path[CURRENT + 1] == NONE and vehicle.standing_for > 0
             is_stranded = is_at_a_dead_end or vehicle.standing_for > _STRANDED
-            if nearest_agent(world, vehicle.x, vehicle.y) < _VEHICLES_UNTIL and not is_stranded:
+            if not (is_stranded or _is_left_behind(district.network, world, vehicle.x, vehicle.y, _VEHICLES_UNTIL)):
                 continue
             if not is_hidden(district, world, vehicle.x, vehicle.y, vehicle.cos, vehicle.sin, vehicle.length):
                 continue
@@ -282,7 +296,7 @@ def keep_up(district: District, world: World, occupancy: Occupancy) -> None:
         if not _is_due(world, row):
             continue
         if person.id > 0:
-            if nearest_agent(world, person.x, person.y) < _PEOPLE_UNTIL:
+            if not _is_left_behind(district.network, world, person.x, person.y, _PEOPLE_UNTIL):
                 continue
             if not is_hidden(district, world, person.x, person.y, person.cos, person.sin, PERSON_WIDTH):
                 continue
