@@ -28,6 +28,11 @@ def _unwrapped(envs: VectorEnv) -> CityDriveVectorEnv:
     return envs.unwrapped
 
 
+def _random_actions(count: int, rng: np.random.Generator) -> np.ndarray:
+    """Any steering, and no braking. Cars that brake half of the time hardly move, and their episodes do not end."""
+    return rng.uniform(low=(-1, 0), high=(1, 1), size=(count, 2)).astype(np.float32)
+
+
 class Rehearsed:
     """A vector env whose worlds are under way, and whose next actions are known.
 
@@ -35,7 +40,7 @@ class Rehearsed:
         count: the number of envs.
         warm_up: the steps driven first, so that traffic has spread out and episodes end at different times.
         steps: how many can then be timed.
-        at_random: drive with random actions, and so with many resets, in place of the expert's.
+        at_random: drive with random steering and throttle, and so with many resets, in place of the expert's.
         options: for `gym.make_vec`.
 
     Attributes:
@@ -49,10 +54,10 @@ class Rehearsed:
         lidar_at_most = [channel for channel in options["channels"] if channel == "lidar"]
         with closing(_make(count, options | {"channels": lidar_at_most, "renderer": "sim"})) as blind:
             blind.reset(seed=0)
-            blind.action_space.seed(0)
+            rng = np.random.default_rng(0)
 
             def drive() -> np.ndarray:
-                actions = blind.action_space.sample() if at_random else expert_action(blind)
+                actions = _random_actions(count, rng) if at_random else expert_action(blind)
                 blind.step(actions)
                 return actions
 

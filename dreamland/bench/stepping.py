@@ -23,6 +23,7 @@ from dreamland.bench.results import Result
 from dreamland.bench.timing import two_cores
 from dreamland.envs.base import BatchOwner
 from dreamland.renderers.devices import cpu_count
+from dreamland.renderers.scenery.stage import forget_maps
 
 _ID = "DreamlandDrive-v0"
 _FIRST_FRAME = "import gymnasium as gym, dreamland; gym.make('DreamlandDrive-v0', device='cpu').reset(seed=0)"
@@ -50,6 +51,7 @@ class _Tally:
 
 def _replay(env: gym.Env, drive: Drive) -> Timing:
     actions = np.array(drive.actions, np.float32)
+    forget_maps()
     start = time.perf_counter()
     env.reset(seed=drive.scenario, options={"scenario": drive.scenario})
     was_reset = time.perf_counter()
@@ -128,6 +130,7 @@ def _vector_drive(envs: VectorEnv, seed: int, steps: int) -> tuple[np.ndarray, l
 
 def _vector_seconds(envs: VectorEnv, seed: int, batches: np.ndarray) -> float:
     """The clock covers as many map builds as there are episodes: each one's prefetch of the next, to its end."""
+    forget_maps()
     envs.reset(seed=seed)
     start = time.perf_counter()
     for batch in batches:

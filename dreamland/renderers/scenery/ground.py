@@ -31,7 +31,7 @@ _FENCE = _KERB.but(kind=SemanticClass.FENCE)
 
 
 @functools.lru_cache(16)  # episodes often return to a map
-def _paving(road: Geometry, crosswalks: Geometry, sidewalks: Geometry, fences: Geometry) -> np.ndarray:
+def paving_mesh(road: Geometry, crosswalks: Geometry, sidewalks: Geometry, fences: Geometry) -> np.ndarray:
     layers = [  # area, height, top and side
         (road.simplify(_TOLERANCE), 0.0, _ROAD, None),
         (crosswalks, 0.003, _CROSSWALK, None),
@@ -47,7 +47,7 @@ def ground_meshes(scene: Scene, terrain: Surface) -> list[np.ndarray]:
     west, south = scene.route.min(axis=0) - _TERRAIN_MARGIN
     east, north = scene.route.max(axis=0) + _TERRAIN_MARGIN
     corners = [(x, y, -0.01) for x, y in ((west, south), (east, south), (east, north), (west, north))]
-    return [meshes.faces(corners, terrain), _paving(scene.road, scene.crosswalks, scene.sidewalks, scene.fences)]
+    return [meshes.faces(corners, terrain), paving_mesh(scene.road, scene.crosswalks, scene.sidewalks, scene.fences)]
 
 
 def fixtures(scene: Scene) -> np.ndarray:

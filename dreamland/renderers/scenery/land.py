@@ -30,7 +30,7 @@ class KeepOff(IntEnum):
 
 
 @functools.lru_cache(16)  # episodes often return to a map
-def _outline(road: Geometry) -> tuple[RoadEdges, Geometry]:
+def road_outline(road: Geometry) -> tuple[RoadEdges, Geometry]:
     """A road's edges, and the road with the inner corners of its junctions."""
     outline = road.simplify(0.1).simplify(0.4)
     return RoadEdges(outline), geometry.close_gaps(outline, _CORNER_RADIUS)
@@ -89,7 +89,7 @@ class Land:
     """
 
     def __init__(self, scene: Scene) -> None:
-        self.edges, open_road = _outline(scene.road)
+        self.edges, open_road = road_outline(scene.road)
         self.region = shapely.LineString(scene.route).simplify(5).buffer(REACH, quad_segs=3)
         self.traffic = [scene.road, scene.occupied]
         self.tables: list[np.ndarray] = []

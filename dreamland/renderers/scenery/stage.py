@@ -9,6 +9,7 @@ from dreamland.core import checks
 from dreamland.renderers.raster._kernels.sunlight import shadow_cells
 from dreamland.renderers.scenery import grids, ground, live
 from dreamland.renderers.scenery.background import edit_background
+from dreamland.renderers.scenery.land import road_outline
 from dreamland.renderers.scenery.library import instances, model_library, to_world
 from dreamland.renderers.scenery.lighting import Lighting, choose_lighting
 from dreamland.renderers.scenery.packing import OwnMeshes, pack_meshes
@@ -26,6 +27,12 @@ _SHADOW_REACH = 70.0  # m around the route
 _MAX_CITY_SHADOW_CELLS = 4096  # along a side
 _GROUP_STRIP = 100.0  # m; instances are sorted along strips of this width, so that a group's lie together
 _CITY_LOOKS = 8  # stages that a city keeps
+
+
+def forget_maps() -> None:
+    """Drop what is kept of the last maps, so that a benchmark's next stage costs what one on a new map does."""
+    ground.paving_mesh.cache_clear()
+    road_outline.cache_clear()
 
 
 class _CityCache:
