@@ -58,6 +58,7 @@ def _score_drives(parsed: argparse.Namespace, photos: list[Path], device: str, o
     from dreamland.evaluation.panel import Panel
 
     with closing(arguments.drives(parsed, unseen=True)) as drives:
+        scoring.check_counts(drives, parsed.frames)
         contenders = scoring.contenders(_renderers(parsed), parsed.editor, parsed.ablate, device)
         panel = Panel.load(parsed.judges, parsed.photos, device)
         scores = scoring.evaluate(drives, contenders, panel, photos, parsed.size, parsed.frames)

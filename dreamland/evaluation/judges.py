@@ -102,10 +102,9 @@ class DinoProbe:
         self._dino = dino
         self.name = f"linear probes on {dino.name}, fitted to {len(images)} labelled photos"
         regressors = torch.cat([self._regressors(image) for image in tqdm(images, "Fitting the probe")]).double()
-        one_hot = F.one_hot(torch.tensor(np.stack(labels)).long(), len(GROUPS))
-        shares = _by_patch(one_hot.permute(0, 3, 1, 2))
-        depth = torch.tensor(np.stack([flat_ground_depth(groups) for groups in labels]))
-        log_depth = _by_patch(depth[:, None].log())
+        # A photo at a time, since a map for each class of all of them would take gigabytes.
+        shares = torch.cat([_class_shares(groups) for groups in labels])
+        log_depth = torch.cat([_by_patch(torch.tensor(flat_ground_depth(groups)).log()[None]) for groups in labels])
         known = log_depth[:, 0].isfinite()
         class_weights = _ridge(regressors, shares)
         depth_weights = _ridge(regressors[known], log_depth[known])
@@ -127,8 +126,13 @@ class DinoProbe:
 
 
 def _by_patch(maps: Tensor) -> Tensor:
-    """Maps (N, C, H, W) as a row (C,) of means for each patch."""
-    return F.avg_pool2d(maps.float(), _PATCH).permute(0, 2, 3, 1).flatten(0, 2).double()
+    """Maps (C, H, W) as a row (C,) of means for each patch."""
+    return F.avg_pool2d(maps.float(), _PATCH).flatten(1).T.double()
+
+
+def _class_shares(groups: np.ndarray) -> Tensor:
+    """Labels (H, W) as a row for each patch, with the share of its pixels that each group has."""
+    return _by_patch(torch.tensor(groups) == torch.arange(len(GROUPS))[:, None, None])
 
 
 def _ridge(regressors: Tensor, targets: Tensor) -> Tensor:

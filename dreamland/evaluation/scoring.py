@@ -143,12 +143,17 @@ def held_out_photos(folder: Path) -> list[Path]:
     return paths
 
 
+def check_counts(drives: Drives, frames: int) -> None:
+    """Raises `ValueError` if there are too few to score. Ask before loading the judges, which takes a minute."""
+    checks.integer("The number of episodes", len(drives), 2)
+    checks.integer("frames", frames, 2)
+
+
 def evaluate(
     drives: Drives, field: Mapping[str, Contender], panel: Panel, photos: list[Path], size: tuple[int, int], frames: int
 ) -> JsonObject:
     """Score `frames` evenly spaced moments of each drive against real `photos`, cropped and scaled to the same size."""
-    checks.integer("The number of episodes", len(drives), 2)
-    checks.integer("frames", frames, 2)
+    check_counts(drives, frames)
     rig = Rig("front", size)
     real = panel.photo_features(photos, size)
     for number in tqdm(range(len(drives)), "Judging", unit="episode"):
