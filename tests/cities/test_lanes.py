@@ -333,6 +333,22 @@ def test_crossing_roads_never_have_green_together_and_people_cross_the_one_that_
         assert not (is_running(lanes.signals[crossing["signal"]], times) & running[crossed]).any()
 
 
+def test_junctions_too_near_for_a_queue_share_one_plan_and_have_no_signal_between_them(planned):
+    ways = [
+        (MAIN, [(-100, 0), (-25, 0), (25, 0), (100, 0)]),
+        *((MAIN, [(x, -100), (x, 0), (x, 100)]) for x in (-25, 25)),
+    ]
+    lanes = planned(ways, {(x, 0): {"highway": "traffic_signals"} for x in (-25, 25)}).lanes
+
+    def signal(place, direction):
+        (lane,) = lanes_at(lanes, place, np.array(direction))
+        return lanes.lanes["signal"][streets.successors(lanes, lane)[0]]
+
+    assert signal(MIDDLE, EAST) == signal(MIDDLE, -EAST) == NONE
+    assert signal((-50, 0), EAST) == signal((50, 0), -EAST) != signal((-25, -40), (0, 1)) == signal((25, 40), (0, -1))
+    assert len(lanes.heads) == 6
+
+
 @pytest.mark.parametrize(("kind", "zebras", "heads"), [("zebra", 1, 0), ("traffic_signals", 1, 2), ("unmarked", 0, 0)])
 def test_a_crossing_between_junctions(planned, kind, zebras, heads):
     plan = planned([(MAIN, STREET)], {MIDDLE: {"highway": "crossing", "crossing": kind}})

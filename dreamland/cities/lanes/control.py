@@ -1,36 +1,17 @@
-"""Who goes first at each junction: signals and their plans, signs, and right of way."""
+"""Who goes first at each junction: signals, signs, and right of way."""
 
-import math
 from collections.abc import Collection
 from dataclasses import dataclass, field
-
-import numpy as np
 
 from dreamland.cities.lanes import curves
 from dreamland.cities.lanes.graph import Arm
 from dreamland.cities.lanes.junctions import Junction
 from dreamland.cities.lanes.network import Network
-from dreamland.cities.lanes.signs import angle_between, arms_with, importance, junctions_with, main_road
+from dreamland.cities.lanes.signals import OPPOSITE, Signal, SignalGroup, plan_signals
+from dreamland.cities.lanes.signs import arms_with, junctions_with, main_road
 from dreamland.cities.lanes.turns import TurningPath
 from dreamland.cities.lanes.ways import far_side
-from dreamland.world.lanes import AMBER_SECONDS, Control
-
-_SIDE_BY_SIDE = math.radians(30)
-_OPPOSITE = math.radians(140)
-_GREEN = 14.0  # s
-_MAIN_GREEN = 20.0  # for the most important road
-_CROSSING_GREEN = 40.0  # for the traffic at a crossing between junctions
-_ALL_RED = 1.5
-_WALK = 7.0  # s in which people may start to cross
-
-
-@dataclass(frozen=True, eq=False)
-class Signal:
-    """As `world.lanes.SIGNAL`."""
-
-    cycle: float
-    start: float
-    green: float
+from dreamland.world.lanes import Control
 
 
 @dataclass(eq=False)
@@ -57,7 +38,7 @@ class Rules:
         if path.junction.has_roundabout and not is_same_arm:
             return meets_sooner  # the other is going round already
         angle = self.side * float(curves.turn_between(path.source.direction, other.source.direction))
-        if path.junction in self.mini_roundabouts and not is_same_arm and abs(angle) < _OPPOSITE:
+        if path.junction in self.mini_roundabouts and not is_same_arm and abs(angle) < OPPOSITE:
             return angle < 0
         cuts_across = path.turn == far_side(self.side)
         if cuts_across != (other.turn == far_side(self.side)):
@@ -65,46 +46,6 @@ class Rules:
         if is_same_arm:
             return path.source.number > other.source.number
         return angle > 0  # to the one that comes from the kerb's side
-
-
-def phases_of(junction: Junction, approaches: list[Arm]) -> list[list[Arm]]:
-    """The approaches that have green together, which are those of one road. The most important come first."""
-    phases: list[list[Arm]] = []
-    for arm in sorted(approaches, key=importance, reverse=True):
-        for phase in phases:
-            if not any(_SIDE_BY_SIDE < angle_between(junction, arm, other) < _OPPOSITE for other in phase):
-                phase.append(arm)
-                break
-        else:
-            phases.append([arm])
-    return phases
-
-
-def _phase_for_walking(junction: Junction, arm: Arm, phases: list[list[Arm]]) -> int:
-    """That whose traffic is most nearly at a right angle to the arm."""
-    squareness = [
-        min((math.sin(angle_between(junction, arm, other)) for other in phase), default=1.0) for phase in phases
-    ]
-    return int(np.argmax(squareness))
-
-
-def _plan_signals(junction: Junction, approaches: list[Arm], rules: Rules) -> None:
-    """Each road has its turn. People cross a road while another has green."""
-    phases = phases_of(junction, approaches)
-    if len(phases) == 1:
-        phases.append([])  # for people alone
-    greens = [_CROSSING_GREEN if junction.is_signalled_crossing else _MAIN_GREEN] + [_GREEN] * (len(phases) - 1)
-    lengths = np.array(greens) + AMBER_SECONDS + _ALL_RED
-    cycle = float(lengths.sum())
-    x, y = junction.nodes[0]
-    starts = ((np.cumsum(lengths) - lengths + (x + y) / 12) % cycle).tolist()  # neighbours are out of step
-    for phase, start, green in zip(phases, starts, greens, strict=True):
-        signal = Signal(cycle, start, green)
-        for arm in phase:
-            rules.controls[arm] = Control.SIGNAL
-            rules.signals[arm] = signal
-    for arm in junction.arms:
-        rules.walk_signals[arm] = Signal(cycle, starts[_phase_for_walking(junction, arm, phases)], _WALK)
 
 
 def _with_priority(junction: Junction, signed: set[Arm], rules: Rules) -> set[Arm]:
@@ -118,20 +59,24 @@ def _with_priority(junction: Junction, signed: set[Arm], rules: Rules) -> set[Ar
     return arms - signed if signed & main else main
 
 
-def decide_rules(network: Network, with_signals: Collection[Arm], with_stop_signs: Collection[Arm]) -> Rules:
-    """The arguments are the approaches at which a signal or a stop sign stands."""
+def decide_rules(network: Network, groups: list[SignalGroup], with_stop_signs: Collection[Arm]) -> Rules:
+    """Given the groups whose signals stand, and the approaches at which a stop sign does."""
     junctions = network.junctions
     streets = network.streets
     rules = Rules(streets.side, mini_roundabouts=junctions_with("mini_roundabout", junctions, streets))
     signed = arms_with("stop", junctions, streets) | arms_with("give_way", junctions, streets)
+    for group in groups:
+        plan = plan_signals(network, group)
+        rules.signals |= plan.traffic
+        rules.walk_signals |= plan.people
     for junction in junctions:
-        approaches = [arm for arm in junction.arms if arm in with_signals]
-        first = set() if approaches else _with_priority(junction, signed, rules)
+        has_signals = any(arm in rules.signals for arm in junction.arms)
+        first = set() if has_signals and len(junction.arms) > 2 else _with_priority(junction, signed, rules)
         for arm in junction.arms:
-            if arm in with_stop_signs:
+            if arm in rules.signals:
+                rules.controls[arm] = Control.SIGNAL
+            elif arm in with_stop_signs:
                 rules.controls[arm] = Control.STOP
             else:
                 rules.controls[arm] = Control.PRIORITY if arm in first else Control.GIVE_WAY
-        if approaches:
-            _plan_signals(junction, approaches, rules)
     return rules

@@ -42,6 +42,10 @@ class Network:
         """The arms from which a path starts."""
         return {path.source.arm for path in self.paths}
 
+    @cached_property
+    def junction_of(self) -> dict[Arm, Junction]:
+        return {arm: junction for junction in self.junctions for arm in junction.arms}
+
     def arriving_at(self, arm: Arm) -> list[RoadLane]:
         """From the kerb."""
         return self.roads[arm.edge].lanes[arm]

@@ -4,12 +4,13 @@ import numpy as np
 import shapely
 
 from dreamland.cities.lanes import curves
-from dreamland.cities.lanes.control import Rules, Signal
+from dreamland.cities.lanes.control import Rules
 from dreamland.cities.lanes.network import Network
 from dreamland.cities.lanes.onward import leading_on
 from dreamland.cities.lanes.overlaps import overlaps
 from dreamland.cities.lanes.parking import plan_parking
 from dreamland.cities.lanes.posts import HEAD_HEIGHT, Posts
+from dreamland.cities.lanes.signals import Signal
 from dreamland.cities.lanes.sweeps import swept_half_width, too_tight_for_large
 from dreamland.cities.lanes.walking import Walking
 from dreamland.world import geometry

@@ -10,6 +10,7 @@ from dreamland.cities.lanes import curves
 from dreamland.cities.lanes.control import Rules
 from dreamland.cities.lanes.network import Network
 from dreamland.cities.lanes.roads import Road, RoadLane
+from dreamland.cities.lanes.streets import MAIN_RANK
 from dreamland.world import geometry
 from dreamland.world.lanes import Control, Turn
 from dreamland.world.scene import Marking
@@ -46,12 +47,14 @@ def _centre_lines(road: Road, right: float, rules: Rules) -> Iterator[Marking]:
 
 def _lines_along(road: Road, rules: Rules) -> Iterator[Marking]:
     section = road.edge.section
+    street = road.edge.street
     for forward, to_its_kerb in ((True, rules.side), (False, -rules.side)):
         for lane in range(section.lanes(forward) - 1):
             right = to_its_kerb * section.lane_offset(forward, lane + 0.5)
             yield Marking(road.line_at(right, road.start, road.end), dashed=True)
-        if section.parks(forward) or not road.edge.street.sidewalks:  # the edge of the lanes, where no kerb shows it
-            right = to_its_kerb * min(section.lane_offset(forward, -0.5), section.width / 2 - _LINE_WIDTH)
+        is_beside_a_median = section.lanes(forward) == 0 and street.rank >= MAIN_RANK
+        if section.parks(forward) or is_beside_a_median or not street.sidewalks:  # the edge, which no kerb may show
+            right = to_its_kerb * min(section.lane_offset(forward, -0.5), section.width / 2 - 2 * _LINE_WIDTH)
             yield Marking(road.line_at(right, road.start, road.end))
     if section.forward and section.backward:
         yield from _centre_lines(road, rules.side * section.lane_offset(True, section.forward - 0.5), rules)

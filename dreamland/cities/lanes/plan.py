@@ -36,7 +36,7 @@ def plan_streets(network: Network, props: Sequence[Geometry] = ()) -> StreetPlan
     prop_tree = shapely.STRtree(props)
     walking = plan_walking(network, prop_tree)
     posts = place_posts(network, walking, prop_tree)
-    rules = decide_rules(network, with_signals=posts.masts, with_stop_signs=posts.stop_signs)
+    rules = decide_rules(network, posts.groups, with_stop_signs=posts.stop_signs)
     lanes = pack_lanes(network, rules, walking, posts, prop_tree)
     zebras = [crossing.zebra for crossing in walking.crossings if crossing.site.is_marked]
     masts = posts.masts.values()

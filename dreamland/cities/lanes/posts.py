@@ -9,10 +9,9 @@ import numpy as np
 import shapely
 
 from dreamland.cities.lanes import curves
-from dreamland.cities.lanes.control import phases_of
 from dreamland.cities.lanes.graph import Arm
-from dreamland.cities.lanes.junctions import Junction
 from dreamland.cities.lanes.network import Network
+from dreamland.cities.lanes.signals import SignalGroup, signal_groups
 from dreamland.cities.lanes.signs import arms_with
 from dreamland.cities.lanes.streets import GIVEN_CORNER
 from dreamland.cities.lanes.walking import Walking
@@ -30,7 +29,7 @@ _WIDEST_BEARING = math.radians(27)
 _SHORTEST_ARM = 0.8  # m
 _LONGEST_ARM = 11.0
 _FACING = math.radians(60)  # a head that is turned by less than this from a driver seems to face them
-_IN_FRONT = math.radians(22)
+_HALF_VIEW = math.radians(35)
 _PLAINER_BY = 3.0  # m
 _TRIES = 25  # of the best places for a mast, which are checked for a clear view
 _SIGN_REACH = 7.0  # m from the end of the stop line
@@ -51,8 +50,8 @@ class StopSign(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Posts:
-    """By the approach that each is for."""
-
+    groups: list[SignalGroup]  # those that have their masts
+    # By the approach that each is for:
     masts: dict[Arm, Mast]
     stop_signs: dict[Arm, StopSign]
 
@@ -69,10 +68,16 @@ class _Approach:
         offsets = points - self.stop_line
         return offsets @ self.direction, offsets @ curves.to_the_right(self.direction)
 
-    def could_be_misled_by(self, other: "_Approach") -> bool:
-        """Whether the other's signal differs from its own, and would seem to face its drivers."""
-        is_near = math.dist(self.stop_line, other.stop_line) < 2 * _FARTHEST_HEAD
-        return is_near and other.phase is not self.phase and self.direction @ other.direction > math.cos(_FACING)
+    def is_a_rival_of(self, other: "_Approach") -> bool:
+        """Whether the other is near, and has another signal."""
+        return other.phase is not self.phase and math.dist(self.stop_line, other.stop_line) < 2 * _FARTHEST_HEAD
+
+    def lens_seen(self, heads: np.ndarray, shining: np.ndarray) -> np.ndarray:
+        """For heads (N, 2) that shine in one direction: from 1 if its drivers see a lens square on, to 0 if none."""
+        ahead, right = self.seen(heads)
+        is_in_view = (np.abs(right) < ahead * math.tan(_HALF_VIEW)) & (ahead < _FARTHEST_HEAD)
+        squareness = (self.stop_line - heads) @ shining / np.maximum(np.hypot(ahead, right), 1.0)
+        return np.where(is_in_view, np.maximum(squareness, 0), 0)
 
     def mistakes(self, other_heads: np.ndarray, own_heads: np.ndarray) -> np.ndarray:
         """Whether a driver in an outer lane could take another head for their own. Either may be (N, 2) or (2,).
@@ -147,12 +152,12 @@ class _Placer:
         """Whether each place (N, 2) for an approach's head could be mixed up with one that hangs already."""
         confusing = ~_far_from(heads, np.reshape(list(self._heads.values()), (-1, 2)), 1.5)
         for other in others:
-            if other in self._heads:
+            if other in self._heads and own.direction @ other.direction > math.cos(_FACING):
                 confusing |= own.mistakes(self._heads[other], heads) | other.mistakes(heads, self._heads[other])
         return confusing
 
     def mast(self, own: _Approach, others: list[_Approach]) -> Mast | None:
-        """Its arm reaches across the line of the approach. `others` are those that it could mislead."""
+        """Its arm reaches across the line of the approach. `others` are its rivals."""
         feet = self._near_the_kerb(own.stop_line, _FARTHEST_HEAD)
         ahead, right = own.seen(feet)
         arms = np.sign(right) * np.clip(np.abs(right), _SHORTEST_ARM, _LONGEST_ARM)
@@ -160,11 +165,10 @@ class _Placer:
         off_line = np.abs(right - arms)
         in_view = (ahead >= _NEAREST_HEAD) & (off_line + own.half_width < ahead * math.tan(_WIDEST_BEARING))
         on_the_far_side = right * self._network.streets.side < 0
+        # The best is near, straight ahead, on a short arm from the driver's own kerb, and shows no lens to others.
         costs = 0.4 * ahead + 2 * off_line + 0.3 * np.abs(arms) + np.where(on_the_far_side, 2, 0)
         for other in others:
-            other_ahead, other_right = other.seen(heads)
-            is_in_front = np.abs(other_right) < other_ahead * math.tan(_IN_FRONT)
-            costs[is_in_front & (other_ahead < _FARTHEST_HEAD)] += 10
+            costs += 30 * other.lens_seen(heads, shining=-own.direction)
         usable = np.flatnonzero(in_view & ~self._are_confusing(heads, own, others))
         usable = usable[self._are_free(feet[usable])]
         best = usable[np.argsort(costs[usable], kind="stable")[:_TRIES]]
@@ -200,29 +204,25 @@ def _far_from(points: np.ndarray, others: np.ndarray, distance: float) -> np.nda
     return (np.linalg.norm(points[:, None] - others, axis=-1) > distance).all(axis=1)
 
 
-def _masts(network: Network, placer: _Placer) -> dict[Arm, Mast]:
-    """A junction gets signals only if each of its approaches has a place for one."""
-    approaches: dict[Junction, dict[Arm, _Approach]] = {}
-    for junction in network.signalled:
-        phases = phases_of(junction, list(filter(network.can_wait_at, junction.arms)))
-        approaches[junction] = {arm: _approach(network, arm, phase) for phase in phases for arm in phase}
-    everywhere = [approach for own in approaches.values() for approach in own.values()]
-    masts: dict[Arm, Mast] = {}
-    for own in approaches.values():
-        found = {
-            arm: placer.mast(approach, others=list(filter(approach.could_be_misled_by, everywhere)))
-            for arm, approach in own.items()
-        }
-        placed = {arm: mast for arm, mast in found.items() if mast is not None}
-        if len(placed) == len(found):
-            masts |= placed
+def _masts(network: Network, groups: list[SignalGroup], placer: _Placer) -> dict[Arm, Mast]:
+    """For each approach that has a place for one."""
+    phases = [phase for group in groups for phase in group.phases]
+    approaches = {arm: _approach(network, arm, phase) for phase in phases for arm in phase}
+    masts = {}
+    for arm, approach in approaches.items():
+        mast = placer.mast(approach, others=list(filter(approach.is_a_rival_of, approaches.values())))
+        if mast is not None:
+            masts[arm] = mast
     return masts
 
 
 def place_posts(network: Network, walking: Walking, props: shapely.STRtree) -> Posts:
-    """`props` are the footprints of the trees and furniture that stand there already."""
+    """A group gets signals only if all of its masts have a place. `props` are the footprints of what stands already."""
     placer = _Placer(network, walking, props)
-    masts = _masts(network, placer)
+    wanted = signal_groups(network)
+    placed = _masts(network, wanted, placer)
+    groups = [group for group in wanted if all(arm in placed for phase in group.phases for arm in phase)]
+    masts = {arm: placed[arm] for group in groups for phase in group.phases for arm in phase}
     stops = arms_with("stop", network.junctions, network.streets)
     stop_signs = {}
     for junction in network.junctions:
@@ -231,4 +231,4 @@ def place_posts(network: Network, walking: Walking, props: shapely.STRtree) -> P
                 sign = placer.stop_sign(arm) if arm in stops and network.can_wait_at(arm) else None
                 if sign is not None:
                     stop_signs[arm] = sign
-    return Posts(masts, stop_signs)
+    return Posts(groups, masts, stop_signs)

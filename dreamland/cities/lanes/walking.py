@@ -120,7 +120,6 @@ class _CrossingFinder:
         self._owners = [WalkPoint(number, point) for number, line in enumerate(walkways) for point in range(len(line))]
         self._points = KDTree(np.concatenate([np.empty((0, 2)), *walkways]))
         self._road_lanes = shapely.STRtree(linestrings([lane.line for lane in network.road_lanes]))
-        self._junction_of = {arm: junction for junction in network.junctions for arm in junction.arms}
 
     def _landing(self, site: CrossingSite, direction: np.ndarray) -> _Landing | None:
         """The first walkway in a direction from the site. Only a marked crossing goes on over a narrow median."""
@@ -141,7 +140,7 @@ class _CrossingFinder:
         if site.arm is None:
             return False
         lanes = [self._network.road_lanes[number] for number in self._road_lanes.query(zebra, "intersects")]
-        junction = self._junction_of[site.arm]
+        junction = self._network.junction_of[site.arm]
         return any(lane.arm.edge is not site.edge and lane.arm in junction.mouths for lane in lanes)
 
     def crossing(self, site: CrossingSite) -> Crossing | None:
