@@ -96,6 +96,7 @@ def _planning(trips: int) -> Iterator[Result]:
     from dreamland.simulators.robot.body import Robot
 
     arena = arena_of(0)
+    budget = Budget(iterations=100_000)
     with closing(Robot(arena.space.walls)) as world:
         planners = {
             "ours": OmplPlanner("rrt", simplify=False),
@@ -107,8 +108,10 @@ def _planning(trips: int) -> Iterator[Result]:
             trip = arena.trips.draw(number, "mixed")
             problem = Problem(arena.space, trip.start, trip.goal, _RADIUS)
             for name, planner in planners.items():
+                if number == 0:
+                    planner.plan(problem, budget, number)  # compiles
                 with watches[name].timing(steps=1):
-                    planner.plan(problem, Budget(iterations=100_000), number)
+                    planner.plan(problem, budget, number)
     rates = {name: watch.steps_a_second for name, watch in watches.items()}
     yield Result("RRT's first path", rates["ours"], "paths/s", "Prepared shapely", rates["shapely"], target=2.5)
     yield Result("RRT's first path", rates["ours"], "paths/s", "PyBullet's closest points", rates["bullet"])
