@@ -112,9 +112,9 @@ def _planning(trips: int) -> Iterator[Result]:
                     planner.plan(problem, budget, number)  # compiles
                 with watches[name].timing(steps=1):
                     planner.plan(problem, budget, number)
-    rates = {name: watch.steps_a_second for name, watch in watches.items()}
-    yield Result("RRT's first path", rates["ours"], "paths/s", "Prepared shapely", rates["shapely"], target=2.5)
-    yield Result("RRT's first path", rates["ours"], "paths/s", "PyBullet's closest points", rates["bullet"])
+    rates = {name: watch.steps_a_cpu_second for name, watch in watches.items()}
+    yield Result("RRT's first path", rates["ours"], "paths/CPU s", "Prepared shapely", rates["shapely"], target=2.5)
+    yield Result("RRT's first path", rates["ours"], "paths/CPU s", "PyBullet's closest points", rates["bullet"])
 
 
 def navigation(trips: int) -> Iterator[Result]:
