@@ -133,6 +133,13 @@ def test_walls_take_away_parking_then_pavements_then_lanes(planned, gap, lanes_a
     assert (np.abs(lanes.walk_points["x"]) < 10).any() == has_walkways
 
 
+def test_a_street_that_is_mapped_against_a_wall_moves_to_where_there_is_room(planned):
+    lanes = planned([({"highway": "residential"}, STREET), box(-50, 1, 50, 30), box(-50, -30, 50, -9)]).lanes
+    both_ways = lanes_at(lanes, MIDDLE, EAST) + lanes_at(lanes, MIDDLE, -EAST)
+    assert len(both_ways) == 2
+    assert all(-7 < np.median(lanes.line(lane)[:, 1]) < -1 for lane in both_ways)
+
+
 @pytest.mark.parametrize(
     ("longitude", "latitude", "is_left"),
     [

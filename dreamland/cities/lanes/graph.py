@@ -16,14 +16,16 @@ from dreamland.cities.lanes import curves
 from dreamland.cities.lanes.overlaps import linestrings
 from dreamland.cities.lanes.sections import Section
 from dreamland.cities.lanes.streets import Direction, Street, StreetMap
+from dreamland.cities.lanes.walls import FARTHEST_SHIFT, clearances, moved_from_walls
 from dreamland.cities.sources.road_tags import TurnLanes
 from dreamland.world import geometry
 
 Node = tuple[float, float]  # its place, to a centimetre
 _SHARP_CORNER = np.radians(40)
+OFF_THE_LINE = FARTHEST_SHIFT + 0.5  # m that a point of a street may be from its edge
 _SHORT = 25.0  # m; a shorter piece of a road takes the lanes of the piece that it continues
 _ROUNDING = 2.5  # m over which an edge's corners are rounded
-_FARTHEST_WALL = 30.0  # m; one that is farther from a road's middle is in no road's way
+_SPARE_CLEARANCE = 1.0  # m that a street seeks beyond its lanes, if it has to move from a wall
 _MID_BLOCK = 45.0  # m from both ends of its edge, beyond which a signal is for a crossing and not for a junction
 
 
@@ -254,7 +256,9 @@ def places_along(edges: list[Edge], points: np.ndarray) -> dict[Edge, list[float
     lines = linestrings([edge.points for edge in edges])
     spots = shapely.points(points)
     found: dict[Edge, list[float]] = {edge: [] for edge in edges}
-    for spot, edge in shapely.STRtree(lines).query_nearest(spots, max_distance=1.5, all_matches=False).T.tolist():
+    for spot, edge in (
+        shapely.STRtree(lines).query_nearest(spots, max_distance=OFF_THE_LINE, all_matches=False).T.tolist()
+    ):
         found[edges[edge]].append(lines[edge].project(spots[spot]))
     return {edge: sorted(distances) for edge, distances in found.items()}
 
@@ -279,13 +283,15 @@ def street_graph(streets: StreetMap) -> list[Edge]:
     flyovers = _add_flyovers(paths)
     uses = Counter(node for path in paths for node in path)
     pieces = [piece for street, path in zip(usable, paths, strict=True) for piece in _cut(street, path, uses, flyovers)]
-    clearances = np.full(len(pieces), _FARTHEST_WALL)
-    lines = linestrings([piece.points for piece in pieces])
-    (near, _), distances = streets.solid.query_nearest(lines, _FARTHEST_WALL, return_distance=True, all_matches=False)
-    clearances[near] = distances
+    lines = [piece.points for piece in pieces]
+    if streets.roads_follow_lanes:
+        for number, clearance in enumerate(clearances(lines, streets.solid).tolist()):
+            needed = pieces[number].street.section.snug_width / 2
+            if clearance < needed:
+                lines[number] = moved_from_walls(lines[number], needed + _SPARE_CLEARANCE, streets.solid)
     edges = []
-    for piece, clearance in zip(pieces, clearances.tolist(), strict=True):
+    for piece, line, clearance in zip(pieces, lines, clearances(lines, streets.solid).tolist(), strict=True):
         section = piece.street.section.between_walls(clearance)
         if section is not None:
-            edges.append(Edge(piece.points, piece.start, piece.end, piece.street, section, clearance))
+            edges.append(Edge(line, piece.start, piece.end, piece.street, section, clearance))
     return list(_with_signalled_crossings(join_edges(edges), streets))

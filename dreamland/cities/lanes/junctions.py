@@ -105,8 +105,8 @@ def _spare_width(edge: Edge) -> float:
     return edge.section.width - edge.section.snug_width
 
 
-def _worth(edge: Edge) -> tuple[int, float]:
-    return edge.street.rank, edge.length
+def _worth(edge: Edge) -> tuple[int, int, float]:
+    return edge.street.rank, edge.street.section.lane_count, edge.length
 
 
 def _with_corners_in_others(edges: list[Edge], lines: list[np.ndarray]) -> set[Edge]:

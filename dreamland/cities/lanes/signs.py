@@ -9,12 +9,11 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from dreamland.cities.lanes import curves
-from dreamland.cities.lanes.graph import Arm, NodeKind
+from dreamland.cities.lanes.graph import OFF_THE_LINE, Arm, NodeKind
 from dreamland.cities.lanes.junctions import Junction
 from dreamland.cities.lanes.streets import MAIN_RANK, MOTORWAY_RANK, Sign, StreetMap
 
 _SIGN_REACH = 35.0  # m past a mouth, within which a mapped signal or sign belongs to the junction
-_OFF_THE_LINE = 2.0  # m
 _SAME_ROAD = math.radians(17)  # between the two carriageways of one road
 
 
@@ -42,7 +41,7 @@ def _sightings(junctions: list[Junction], signs: list[Sign]) -> Iterator[_Sighti
     tree = KDTree(np.concatenate(stretches))
     for sign in signs:
         distance, nearest = tree.query(sign.place)
-        if distance > _OFF_THE_LINE:
+        if distance > OFF_THE_LINE:
             continue
         owner = np.searchsorted(firsts, nearest, side="right") - 1
         junction, arm = owners[owner]
