@@ -75,6 +75,7 @@ def test_a_street_has_the_lanes_that_its_tags_give(planned, tags, eastwards, wes
         ({"maxspeed": "50"}, 50),
         ({"maxspeed": " 70 km/h"}, 70),
         ({"maxspeed": "25 mph"}, 40.23),
+        ({"maxspeed": "25\N{NO-BREAK SPACE}mph"}, 40.23),
         ({"maxspeed": "30MPH"}, 48.28),
         ({"maxspeed": "50;30"}, 30),
         ({"maxspeed": "walk"}, 7),
@@ -377,17 +378,12 @@ def test_a_roundabout_is_driven_round_and_its_traffic_goes_first(planned, radius
     anticlockwise = places[:, 0] * lanes.points["sin"] - places[:, 1] * lanes.points["cos"]
     assert distances.min() > radius - 2.5 and (anticlockwise[distances < radius + 1] > 0).all()
     (entry,) = lanes_at(lanes, (-80, 0), EAST)
-    for path in streets.successors(lanes, entry):
-        row = lanes.lanes[path]
-        conflicts = lanes.conflicts[row["first_conflict"] : row["end_conflict"]]
-        going_round = (
-            ~conflicts["same_entry"]
-            & ~conflicts["large_only"]
-            & (conflicts["start"] < 8)
-            & (conflicts["other_start"] > 9)
-        )
-        assert row["control"] == Control.GIVE_WAY
-        assert conflicts["gives_way"][going_round].all()
+    paths = lanes.lanes[streets.successors(lanes, entry)]
+    conflicts = np.concatenate([lanes.conflicts[path["first_conflict"] : path["end_conflict"]] for path in paths])
+    at_the_entry = ~conflicts["same_entry"] & ~conflicts["large_only"] & (conflicts["start"] < 8)
+    with_traffic_going_round = conflicts[at_the_entry & (conflicts["other_start"] > conflicts["start"])]
+    assert (paths["control"] == Control.GIVE_WAY).all()
+    assert len(with_traffic_going_round) and with_traffic_going_round["gives_way"].all()
     assert lanes.lanes["leads_on"].all() and not len(lanes.heads)
 
 

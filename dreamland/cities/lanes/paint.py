@@ -67,7 +67,7 @@ def _at_the_end(lane: RoadLane, points: list[tuple[float, float]]) -> np.ndarray
 
 def _line_across(lane: RoadLane, control: Control) -> Iterator[Marking]:
     """A broad stop line, or two rows of dashes at which to give way. Either begins where the lane ends."""
-    half = lane.arm.section.lane_width / 2
+    half = (lane.arm.section.lane_width - _LINE_WIDTH) / 2
     if control in (Control.SIGNAL, Control.STOP):
         for ahead in _LINE_WIDTH * np.array([0.5, 1.5, 2.5]):
             yield Marking(_at_the_end(lane, [(ahead, -half), (ahead, half)]))

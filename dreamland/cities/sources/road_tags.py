@@ -18,7 +18,7 @@ _SPOT_KEYS = ("direction", "traffic_signals:direction", "stop:direction", "stop"
 _MOST_LANES = 12
 
 _UNITS = {"": KMH, "km/h": KMH, "kmh": KMH, "kph": KMH, "mph": 1.609344 * KMH, "knots": 1.852 * KMH}
-_SPEED = re.compile(r"(\d+(?:\.\d+)?) *(km/h|kmh|kph|mph|knots)?")
+_SPEED = re.compile(r"(\d+(?:\.\d+)?)\s*(km/h|kmh|kph|mph|knots)?")
 _NUMBERED_ZONE = re.compile(r"([a-z]{2})(?:-\w+)?:(?:zone:?)?(\d+)")  # DE:zone30, DE:zone:30 or DE:30
 _COUNTRIES_IN_MPH = ("gb", "uk", "us")
 _NAMED_LIMITS = {  # km/h, by a whole value, or else by what follows the country in one such as "DE:urban"
