@@ -231,7 +231,7 @@ def test_streets_made_for_driving_all_connect_and_vary(seed, size, side):
 
 @pytest.mark.parametrize(
     ("name", "side", "leading_on", "for_large"),
-    [("sydney.osm", -1, 12, 4), ("helsinki.osm.pbf", 1, 20, 9), ("barcelona.overpass.json", 1, 40, 24)],
+    [("sydney.osm", -1, 9, 4), ("helsinki.osm.pbf", 1, 20, 9), ("barcelona.overpass.json", 1, 36, 24)],
 )
 def test_real_maps(real_data, name, side, leading_on, for_large):
     layout = read_layout(real_data / "osm" / name)

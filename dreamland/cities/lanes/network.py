@@ -7,7 +7,6 @@ import numpy as np
 
 from dreamland.cities.lanes.graph import Arm, Edge, street_graph
 from dreamland.cities.lanes.junctions import Junction, fit_junctions
-from dreamland.cities.lanes.onward import paths_onward
 from dreamland.cities.lanes.paving import Paving, pave
 from dreamland.cities.lanes.roads import Road, RoadLane, lay_roads
 from dreamland.cities.lanes.signs import signalled_junctions
@@ -63,7 +62,6 @@ def plan_network(streets: StreetMap) -> Network:
     road_lanes = [lane for road in roads.values() for lanes in road.lanes.values() for lane in lanes]
     finder = TurnFinder(streets, roads)
     paths = without_strays(road_lanes, [path for junction in junctions for path in finder.paths(junction)])
-    paths += without_strays(road_lanes, list(paths_onward(road_lanes, paths, finder)))
     return Network(
         streets=streets,
         junctions=junctions,

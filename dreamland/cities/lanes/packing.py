@@ -6,7 +6,6 @@ import shapely
 from dreamland.cities.lanes import curves
 from dreamland.cities.lanes.control import Rules
 from dreamland.cities.lanes.network import Network
-from dreamland.cities.lanes.onward import leading_on
 from dreamland.cities.lanes.overlaps import overlaps
 from dreamland.cities.lanes.parking import plan_parking
 from dreamland.cities.lanes.posts import HEAD_HEIGHT, Posts
@@ -89,6 +88,16 @@ def _links(network: Network) -> tuple[np.ndarray, np.ndarray]:
         links += [(numbers[path.source], number), (number, numbers[path.target])]
     sources, targets = np.array(sorted(links), np.int32).reshape(-1, 2).T
     return sources, np.ascontiguousarray(targets)
+
+
+def _leading_on(usable: np.ndarray, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Those of the `usable` lanes from which one can drive on for ever, given each link's source and target."""
+    while True:
+        has_a_way_on = np.zeros_like(usable)
+        has_a_way_on[sources[usable[targets]]] = True
+        if (has_a_way_on | ~usable).all():
+            return usable
+        usable = usable & has_a_way_on
 
 
 def _have_room_for_large(network: Network, rules: Rules, props: shapely.STRtree) -> np.ndarray:
@@ -193,8 +202,8 @@ def pack_lanes(network: Network, rules: Rules, walking: Walking, posts: Posts, p
     table = _lane_table(network, rules, signals)
     sources, targets = _links(network)
     table["first_successor"], table["end_successor"] = _ranges(sources, len(table))
-    table["leads_on"] = leading_on(np.ones(len(table), bool), sources, targets)
-    table["takes_large"] = leading_on(_have_room_for_large(network, rules, props), sources, targets)
+    table["leads_on"] = _leading_on(np.ones(len(table), bool), sources, targets)
+    table["takes_large"] = _leading_on(_have_room_for_large(network, rules, props), sources, targets)
     conflicts, owners = _conflicts(network, rules)
     table["first_conflict"], table["end_conflict"] = _ranges(owners, len(table))
     points = [_points(line, limit) for line, limit in zip(network.lines, table["speed_limit"].tolist(), strict=True)]

@@ -1,7 +1,7 @@
 """The lines along which vehicles cross a junction."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import shapely
@@ -38,7 +38,6 @@ class TurningPath:
     target: RoadLane
     line: np.ndarray
     turn: Turn
-    way: Way
 
     @property
     def turns_round(self) -> bool:
@@ -130,7 +129,7 @@ class TurnFinder:
                     return line
         return None
 
-    def lanes(self, arriving_at: Arm) -> list[RoadLane]:
+    def _lanes(self, arriving_at: Arm) -> list[RoadLane]:
         """From the kerb."""
         return self._roads[arriving_at.edge].lanes[arriving_at]
 
@@ -139,16 +138,11 @@ class TurnFinder:
         if not arm.leaving or junction.mouths[arm] < TURNING_ROOM:
             return
         room = self._rooms(junction)[-1]
-        target = self.lanes(arm.opposite)[0]
-        for source in self.lanes(arm):
+        target = self._lanes(arm.opposite)[0]
+        for source in self._lanes(arm):
             line = self._whole_line(source, _circle(source, target), target, room)
             if line is not None:
-                yield TurningPath(junction, source, target, line, Turn.NONE, Way(arm, through=(), angle=np.pi))
-
-    def redirected(self, path: TurningPath, target: RoadLane) -> TurningPath | None:
-        """A path into another lane of the same road, if a car can follow one."""
-        line = None if path.turns_round else self._line(path.source, target, path.way, self._rooms(path.junction))
-        return None if line is None else replace(path, target=target, line=line)
+                yield TurningPath(junction, source, target, line, Turn.NONE)
 
     def paths(self, junction: Junction) -> Iterator[TurningPath]:
         if len(junction.arms) == 1:
@@ -160,14 +154,14 @@ class TurnFinder:
         for entry in junction.arms:
             ways = self._ways.ways(junction, entry) if entry.arriving else []
             turns = name_turns(ways)
-            sources = self.lanes(entry)
+            sources = self._lanes(entry)
             for way, turn in zip(ways, turns, strict=True):
                 if is_against_the_arrows(entry, way, turn, turns):
                     continue
-                targets = self.lanes(way.exit.opposite)
+                targets = self._lanes(way.exit.opposite)
                 lanes = source_lanes(entry, turn, turns, side)
                 for source, target in lane_pairs(lanes, len(targets), turn == far_side(side), fans_out=only_goes_on):
                     line = self._line(sources[source], targets[target], way, rooms)
                     if line is not None:
                         shown = Turn.NONE if only_goes_on else turn
-                        yield TurningPath(junction, sources[source], targets[target], line, shown, way)
+                        yield TurningPath(junction, sources[source], targets[target], line, shown)
