@@ -10,6 +10,7 @@ from dreamland.core.formats import JsonObject
 
 MAX_AREA = 25e6  # m²
 MAX_SIDE = 10_000.0  # m
+_MOST_LANES = 100
 ROOF_SHAPES = ("flat", "gabled", "hipped", "pyramidal", "skillion", "dome", "onion", "round", "mansard")
 Bounds = tuple[float, float, float, float]  # west, south, east, north
 
@@ -86,10 +87,10 @@ class Layout:
         return cls(
             bounds=tuple(stored["bounds"]),
             buildings=_read_buildings(stored["buildings"]),
-            roads=tuple(Road(**entry) for entry in _with_shapes(stored["roads"], "line")),
+            roads=tuple(_checked_road(Road(**entry)) for entry in _with_shapes(stored["roads"], "line")),
             areas=tuple(Area(**entry) for entry in _with_shapes(stored["areas"], "polygon")),
-            spots=tuple(Spot(**entry) for entry in _with_shapes(stored["spots"], "point")),
-            origin=tuple(stored["origin"]) if stored["origin"] else None,
+            spots=tuple(_checked_spot(Spot(**entry)) for entry in _with_shapes(stored["spots"], "point")),
+            origin=_checked_origin(*stored["origin"]) if stored["origin"] else None,
             attribution=stored["attribution"],
             skipped=stored["skipped"],
             restrictions=tuple(Restriction(**entry) for entry in _with_shapes(stored.get("restrictions", []), "via")),
@@ -124,6 +125,35 @@ def _with_shapes(entries: list[JsonObject], key: str) -> list[JsonObject]:
         return []
     shapes = shapely.from_wkt([entry[key] for entry in entries])
     return [entry | {key: shape} for entry, shape in zip(entries, shapes, strict=True)]
+
+
+def _is_in_reach(shape: Geometry, kind: type[Geometry]) -> bool:
+    return isinstance(shape, kind) and not shape.is_empty and all(abs(side) < MAX_SIDE for side in shape.bounds)
+
+
+def _is_all_text(tags: dict[str, str], *words: str) -> bool:
+    return isinstance(tags, dict) and all(isinstance(word, str) for word in (*tags.values(), *words))
+
+
+def _checked_road(road: Road) -> Road:
+    """Lanes are planned from a stored road, so it must be one that a map could give."""
+    has_sizes = isinstance(road.lanes, int) and 0 <= road.lanes <= _MOST_LANES and 0 < road.width < MAX_SIDE
+    has_words = _is_all_text(road.tags, road.source_id, road.kind, road.level)
+    if not (has_sizes and has_words and _is_in_reach(road.line, shapely.LineString)):
+        raise ValueError("one of its roads is damaged")
+    return road
+
+
+def _checked_spot(spot: Spot) -> Spot:
+    if not (_is_all_text(spot.tags, spot.kind) and _is_in_reach(spot.point, shapely.Point)):
+        raise ValueError("one of its spots is damaged")
+    return spot
+
+
+def _checked_origin(longitude: float, latitude: float) -> tuple[float, float]:
+    if not (abs(longitude) <= 180 and abs(latitude) <= 90):
+        raise ValueError("its origin is not on Earth")
+    return longitude, latitude
 
 
 def _read_buildings(entries: list[JsonObject]) -> tuple[Building, ...]:
