@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dreamland.world.records import record_type
+
 NONE = -1  # in place of a row's number
 AMBER_SECONDS = 3.5
 BAY_LENGTH = 6.0
@@ -33,11 +35,7 @@ class Control(IntEnum):
     SIGNAL = 3
 
 
-def _table(**fields: type) -> np.dtype:
-    return np.dtype(list(fields.items()), align=True)
-
-
-LANE = _table(
+LANE = record_type(
     first_point=np.int32,
     pieces=np.int32,  # of equal length, about a metre; it has one point more
     length=np.float32,
@@ -58,9 +56,9 @@ LANE = _table(
     takes_large=np.bool_,  # the same, for a large vehicle
 )
 # `speed` is the most at which the rest of the lane's bends can be taken, with gentle braking.
-LANE_POINT = _table(x=np.float32, y=np.float32, cos=np.float32, sin=np.float32, speed=np.float32)
+LANE_POINT = record_type(x=np.float32, y=np.float32, cos=np.float32, sin=np.float32, speed=np.float32)
 # Where a turning path comes too near to another for both to be used at once.
-CONFLICT = _table(
+CONFLICT = record_type(
     other=np.int32,
     start=np.float32,  # along this path
     end=np.float32,
@@ -71,14 +69,14 @@ CONFLICT = _table(
     large_only=np.bool_,  # two small vehicles have room to pass
 )
 # It is green from `start` for `green` seconds of each cycle, then amber, and then red.
-SIGNAL = _table(cycle=np.float32, start=np.float32, green=np.float32)
+SIGNAL = record_type(cycle=np.float32, start=np.float32, green=np.float32)
 # A traffic light, which shines towards `heading`.
-SIGNAL_HEAD = _table(x=np.float32, y=np.float32, z=np.float32, heading=np.float32, signal=np.int32)
+SIGNAL_HEAD = record_type(x=np.float32, y=np.float32, z=np.float32, heading=np.float32, signal=np.int32)
 # The line along a pavement that people follow.
-WALKWAY = _table(first_point=np.int32, pieces=np.int32, length=np.float32, is_loop=np.bool_)
-WALK_POINT = _table(x=np.float32, y=np.float32, cos=np.float32, sin=np.float32, crossing=np.int32)
+WALKWAY = record_type(first_point=np.int32, pieces=np.int32, length=np.float32, is_loop=np.bool_)
+WALK_POINT = record_type(x=np.float32, y=np.float32, cos=np.float32, sin=np.float32, crossing=np.int32)
 # One way across a road, from a point of one walkway to a point of another. The way back is another row.
-CROSSING = _table(
+CROSSING = record_type(
     start=np.int32,  # a row of `walk_points`
     end=np.int32,
     end_walkway=np.int32,
@@ -89,9 +87,9 @@ CROSSING = _table(
     is_marked=np.bool_,  # if not, it is only a place where someone might cross against the rules
 )
 # Where a crossing meets a lane: from `start` to `end` along the lane, and up to `cleared` along the crossing.
-SPAN = _table(lane=np.int32, start=np.float32, end=np.float32, cleared=np.float32)
+SPAN = record_type(lane=np.int32, start=np.float32, end=np.float32, cleared=np.float32)
 # The middle of a kerbside place for one car.
-BAY = _table(x=np.float32, y=np.float32, heading=np.float32)
+BAY = record_type(x=np.float32, y=np.float32, heading=np.float32)
 
 
 class Lanes(NamedTuple):

@@ -6,22 +6,19 @@ import numpy as np
 
 from dreamland.simulators.traffic.grid import Grid
 from dreamland.world.lanes import Lanes
+from dreamland.world.records import record_type
 
 LONGEST_WALL = 8.0  # m; longer ones are cut, so that each is found from its middle
 SCREEN_CELL = 1.5  # m
 
 
-def _table(**fields: type) -> np.dtype:
-    return np.dtype(list(fields.items()), align=True)
-
-
 # A point of a lane, `along` metres from its start.
-STATION = _table(x=np.float32, y=np.float32, cos=np.float32, sin=np.float32, along=np.float32, lane=np.int32)
+STATION = record_type(x=np.float32, y=np.float32, cos=np.float32, sin=np.float32, along=np.float32, lane=np.int32)
 # The face of something solid, with the open ground on its left.
-WALL = _table(x0=np.float32, y0=np.float32, x1=np.float32, y1=np.float32)
+WALL = record_type(x0=np.float32, y0=np.float32, x1=np.float32, y1=np.float32)
 # A place to park. Its `number` decides, with the world's seed, what stands there.
-PARKING = _table(x=np.float32, y=np.float32, cos=np.float32, sin=np.float32, heading=np.float32, number=np.int32)
-FOOTHOLD = _table(point=np.int32, walkway=np.int32)  # rows of `Lanes`
+PARKING = record_type(x=np.float32, y=np.float32, cos=np.float32, sin=np.float32, heading=np.float32, number=np.int32)
+FOOTHOLD = record_type(point=np.int32, walkway=np.int32)  # rows of `Lanes`
 
 
 class District(NamedTuple):

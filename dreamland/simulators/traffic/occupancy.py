@@ -119,6 +119,7 @@ def standing_in(occupancy: Occupancy, lane: int) -> int:
     standing = 0
     number = occupancy.firsts[lane]
     while number != NONE:
-        standing += occupancy.occupants[number].speed < 1.0
+        if occupancy.occupants[number].speed < 1.0:
+            standing += 1
         number = occupancy.occupants[number].next
     return standing

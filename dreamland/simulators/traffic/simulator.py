@@ -28,7 +28,14 @@ from dreamland.world.actors import ACTOR
 from dreamland.world.lanes import Lanes
 from dreamland.world.scene import Scene
 
-HAZARDS = {"cut-in": Hazard.CUT_IN, "hard-brake": Hazard.HARD_BRAKE, "pedestrian": Hazard.PEDESTRIAN}
+# What each value of the option may give.
+_HAZARDS = {
+    None: [Hazard.NONE],
+    "cut-in": [Hazard.CUT_IN],
+    "hard-brake": [Hazard.HARD_BRAKE],
+    "pedestrian": [Hazard.PEDESTRIAN],
+    "random": [Hazard.CUT_IN, Hazard.HARD_BRAKE, Hazard.PEDESTRIAN],
+}
 _ROUTE_SPACING = 2.0  # m between the points of a scene's route
 _VEHICLES_A_THREAD = 1000  # fewer are stepped sooner than another thread wakes
 _NO_HORIZON = 2**31 - 1
@@ -110,9 +117,7 @@ class TrafficSimulator:
     def _reset_world(self, requests: Mapping[int, EpisodeRequest]) -> None:
         first = next(iter(requests.values()))
         name = first.options.get("hazard", self._task.hazard)
-        hazards = (
-            [Hazard.NONE] if name is None else list(HAZARDS.values()) if name == "random" else [HAZARDS[str(name)]]
-        )
+        hazards = _HAZARDS[name]
         for turn in range(len(hazards)):  # a city may have no place for one of them
             hazard = hazards[(first.seed + turn) % len(hazards)]
             rows = [

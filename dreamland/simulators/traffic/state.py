@@ -8,6 +8,7 @@ import numpy as np
 
 from dreamland.core.compiling import compiled
 from dreamland.simulators.traffic.car import CAR
+from dreamland.world.records import record_type
 
 # A vehicle's `path` holds the last lanes that it has left, the one that its front is in, and those that it will take.
 CURRENT = 4
@@ -22,11 +23,7 @@ class Hazard(IntEnum):
     PEDESTRIAN = 3
 
 
-def _table(**fields: object) -> np.dtype:
-    return np.dtype(list(fields.items()), align=True)
-
-
-VEHICLE = _table(
+VEHICLE = record_type(
     # Its centre, and the way that it faces.
     x=np.float64,
     y=np.float64,
@@ -61,7 +58,7 @@ VEHICLE = _table(
     has_stopped=np.bool_,  # at the stop sign ahead
 )
 
-PERSON = _table(
+PERSON = record_type(
     x=np.float64,
     y=np.float64,
     cos=np.float32,
@@ -80,7 +77,7 @@ PERSON = _table(
 )
 
 # What an agent has besides its row of VEHICLE, which follows the car along its route.
-AGENT = _table(
+AGENT = record_type(
     car=CAR,
     steering=np.float64,  # the last action
     throttle=np.float64,
@@ -103,7 +100,7 @@ AGENT = _table(
     has_ended=np.bool_,
 )
 
-CLOCK = _table(
+CLOCK = record_type(
     random=np.uint64,  # the state of its generator
     seed=np.uint64,
     time=np.float64,

@@ -97,8 +97,8 @@ def _move_others(district: District, world: World) -> None:
 
 @shared
 def _let_people_cross(district: District, world: World, occupancy: Occupancy) -> None:
-    is_scripted = world.clock.hazard_for < 0
-    for row in range(len(world.people) - is_scripted):
+    is_scripted = world.clock.hazard_for < 0  # the last row's person, who waits for the agent
+    for row in range(len(world.people) - 1 if is_scripted else len(world.people)):
         person = world.people[row]
         if person.id > 0 and person.crossing != NONE and not person.is_crossing:
             wait_to_cross(district.network, world, occupancy, person)
