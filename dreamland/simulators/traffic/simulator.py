@@ -38,6 +38,8 @@ _HAZARDS = {
 }
 _ROUTE_SPACING = 2.0  # m between the points of a scene's route
 _VEHICLES_A_THREAD = 1000  # fewer are stepped sooner than another thread wakes
+_SORT_EVERY = 20  # steps
+_STRIP = 120.0  # m across the strips of the city along which worlds are sorted
 _NO_HORIZON = 2**31 - 1
 
 
@@ -100,7 +102,8 @@ class TrafficSimulator:
         worlds, vehicles = self._worlds.vehicles.shape
         threads = threads or max(min(cpu_count(), worlds * vehicles // _VEHICLES_A_THREAD), 1)
         self._threads = Threads(threads)
-        self._shares = np.linspace(0, worlds, threads + 1).astype(int).tolist()  # each thread's first world
+        self._shares = np.array_split(np.arange(worlds), threads)  # each thread's worlds
+        self._steps = 0
         lanes = len(self._district.network.lanes)
         self._scratches = [
             Scratch(Occupancy.empty(lanes, vehicles, task.pedestrians + 1), lidar.Scanner.empty())
@@ -146,13 +149,23 @@ class TrafficSimulator:
         controls = np.ascontiguousarray(self.spec.actions.decode(actions))
         horizon = self._task.horizon or _NO_HORIZON
 
+        if self._steps % _SORT_EVERY == 0:
+            self._share_out_worlds()
+        self._steps += 1
+
         def step_share(thread: int) -> None:
-            first, end = self._shares[thread : thread + 2]
             scratch = self._scratches[thread]
-            step_worlds(self._district, self._worlds, scratch, first, end, controls, moving, horizon, self._outputs)
+            worlds = self._shares[thread]
+            step_worlds(self._district, self._worlds, scratch, worlds, controls, moving, horizon, self._outputs)
 
         self._threads.each(len(self._scratches), step_share)
         return {}
+
+    def _share_out_worlds(self) -> None:
+        """Worlds that are near one another are stepped in turn, so that their part of the city stays in the cache."""
+        agents = self._worlds.vehicles[:, 0]
+        order = np.lexsort((agents["x"], agents["y"] // _STRIP))
+        self._shares = np.array_split(order, len(self._shares))
 
     def outcomes(self) -> Outcomes:
         outputs = self._outputs
@@ -170,10 +183,22 @@ class TrafficSimulator:
         numbers = np.asarray(envs, np.int64)
         while True:
             tables = np.empty((len(numbers), self._rows), ACTOR)
-            needed = list_actors(self._district, self._worlds, numbers, tables)
+            needed = self._list_actors(numbers, tables)
             if needed <= self._rows:
                 return tables
             self._rows = needed + needed // 16
+
+    def _list_actors(self, envs: np.ndarray, tables: np.ndarray) -> int:
+        """As `list_actors`, on all threads."""
+        threads = min(len(self._scratches), len(envs))
+        needed = [0] * threads
+
+        def list_share(thread: int) -> None:
+            share = slice(len(envs) * thread // threads, len(envs) * (thread + 1) // threads)
+            needed[thread] = list_actors(self._district, self._worlds, envs[share], tables[share])
+
+        self._threads.each(threads, list_share)
+        return max(needed)
 
     def situations(self) -> TrafficSituation:
         return TrafficSituation(self._district.network, self._worlds)

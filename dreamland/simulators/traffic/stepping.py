@@ -109,17 +109,16 @@ def step_worlds(
     district: District,
     worlds: Worlds,
     scratch: Scratch,
-    first: int,
-    end: int,
+    numbers: np.ndarray,
     controls: np.ndarray,
     moving: np.ndarray,
     horizon: int,
     outputs: Outputs,
 ) -> None:
-    """Step those of the worlds from `first` to `end` in which an agent is `moving`, with its `controls` (envs, 2)."""
+    """Step those of the worlds with these `numbers` in which an agent is `moving`, with its `controls` (envs, 2)."""
     agents = worlds.agents.shape[1]
     occupancy = scratch.occupancy
-    for number in range(first, end):
+    for number in numbers:
         first_env = number * agents
         is_moving = False
         for env in range(first_env, first_env + agents):
