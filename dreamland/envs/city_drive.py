@@ -33,7 +33,7 @@ _LEVELS = 5  # of each control, if actions are discrete
 class CityDriveOptions(Options):
     """docs/city-drive.md describes each."""
 
-    horizon: int | None = 3000
+    horizon: int | None = 6000  # in a city's centre, signals and queues can hold 800 m to a walking pace
     city: "City | PathLike | int | None" = None
     vehicles: int = 40
     pedestrians: int = 40
@@ -134,7 +134,7 @@ class CityDriveEnv(CityDriveMember, _Restorable, SingleEnv):
         At rest in a lane. A seed starts a stream of routes, traffic and looks. `options={"scenario": n}` picks the
         route, and `prompt` and `hazard` can be given there too.
     End:
-        Terminated on arrival, in a crash, off the road, or 10 m from the route. Truncated after `horizon` steps, 3,000
+        Terminated on arrival, in a crash, off the road, or 10 m from the route. Truncated after `horizon` steps, 6,000
         by default.
     """
 

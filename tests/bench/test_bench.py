@@ -1,6 +1,8 @@
 import json
+import os
 import sys
 from contextlib import closing
+from ctypes.util import find_library
 from pathlib import Path
 
 import gymnasium as gym
@@ -39,7 +41,7 @@ def test_a_missed_target_is_marked():
     assert ["MISSED" in line for line in table(results).splitlines()[2:]] == [True, False, False]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the OpenGL peer needs Mesa's EGL")
+@pytest.mark.skipif(not (find_library("EGL") or "CI" in os.environ), reason="the OpenGL peer needs Mesa's EGL")
 def test_opengl_runs_and_draws_the_same_depths(tmp_path):
     rows = bench(tmp_path, "opengl")
     assert rows["Depth and ids"]["peer"].startswith("OpenGL")

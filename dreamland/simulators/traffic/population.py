@@ -23,6 +23,8 @@ FIRST_HEAD_ID = 20_000
 FIRST_PARKED_ID = 30_000
 END_OF_IDS = 60_000
 _VEHICLES_WITHIN = 130.0  # m from a point on an agent's way
+_CONGESTED_WITHIN = 450.0  # likewise, so that new vehicles do not feed a jam
+_CONGESTED = 0.3  # the share of a world's vehicles that then stand
 _PEOPLE_WITHIN = 70.0
 _NEAR = 40.0  # m from the agent to that point
 _FAR = SIGHT + 40  # likewise, where nothing nearer is hidden
@@ -191,14 +193,16 @@ def _choose_model(clock: np.record, lane: np.record) -> int:
 
 
 @hot_kernel
-def _place_vehicle(district: District, world: World, occupancy: Occupancy, row: int, at_reset: bool) -> None:
-    """Put a new vehicle in this row, if a place is found for it."""
+def _place_vehicle(
+    district: District, world: World, occupancy: Occupancy, row: int, reach: float, at_reset: bool
+) -> None:
+    """Put a new vehicle in this row, if a place is found for it within `reach` of an agent's way."""
     network = district.network
     clock = world.clock
     tries = _FIRST_TRIES if at_reset else _TRIES
     for attempt in range(tries):
         x, y = _point_ahead(network, world, _look_ahead(attempt, tries))
-        index = random_item(district.stations, clock, x, y, _VEHICLES_WITHIN)
+        index = random_item(district.stations, clock, x, y, reach)
         if index == NONE:
             continue
         station = district.stations.items[index]
@@ -266,7 +270,7 @@ def _place_person(district: District, world: World, row: int, at_reset: bool) ->
 def populate(district: District, world: World, occupancy: Occupancy) -> None:
     """Fill a world whose agents are in place."""
     for row in range(len(world.agents), len(world.vehicles) - 1):
-        _place_vehicle(district, world, occupancy, row, True)
+        _place_vehicle(district, world, occupancy, row, _VEHICLES_WITHIN, True)
     for row in range(len(world.people) - 1):
         _place_person(district, world, row, True)
 
@@ -274,6 +278,15 @@ def populate(district: District, world: World, occupancy: Occupancy) -> None:
 @shared
 def _is_due(world: World, row: int) -> bool:
     return (world.clock.steps + row) % _CHECK_EVERY == 0
+
+
+@shared
+def _is_congested(world: World) -> bool:
+    standing = 0
+    for row in range(len(world.vehicles)):
+        if world.vehicles[row].id > 0 and world.vehicles[row].speed < 1.0:
+            standing += 1
+    return standing > _CONGESTED * len(world.vehicles)
 
 
 @shared
@@ -290,7 +303,8 @@ def keep_up(district: District, world: World, occupancy: Occupancy) -> None:
                 continue
             if not is_hidden(district, world, vehicle.x, vehicle.y, vehicle.cos, vehicle.sin, vehicle.length):
                 continue
-        _place_vehicle(district, world, occupancy, row, False)
+        reach = _CONGESTED_WITHIN if _is_congested(world) else _VEHICLES_WITHIN
+        _place_vehicle(district, world, occupancy, row, reach, False)
     for row in range(len(world.people) - 1):
         person = world.people[row]
         if not _is_due(world, row):
