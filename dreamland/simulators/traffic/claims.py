@@ -27,6 +27,7 @@ _SAFE_GAP = 1.2  # s between clearing a conflict and the arrival of one with pri
 _POLITENESS = 2.5  # s for which one waits for a standing vehicle with priority, which may be waiting too
 _PATIENCE = 15.0  # s after which others let one in
 _STALE = 2.5  # s of standing, after which a claim that is not yet used is given up
+_STALE_MIDWAY = 12.0  # likewise, where it then waits with its tail in a junction
 
 
 @shared
@@ -42,10 +43,11 @@ def review_claim(network: Lanes, vehicle: np.record, time: float) -> None:
         before = network.lanes[vehicle.path[leg - 1]]
         distance += before.length
         lane = network.lanes[vehicle.path[leg]]
-        if lane.junction == NONE or before.length < vehicle.length + _QUEUE_GAP:
+        if lane.junction == NONE:
             continue
-        must_stop = vehicle.standing_for > _STALE
-        if lane.signal != NONE:
+        can_wait = before.length >= vehicle.length + _QUEUE_GAP
+        must_stop = vehicle.standing_for > (_STALE if can_wait else _STALE_MIDWAY)
+        if lane.signal != NONE and can_wait:
             light = light_of(network, lane.signal, time)
             braking = _AMBER_BRAKING if light == LightState.YELLOW.value else _RED_BRAKING
             can_stop = vehicle.speed**2 < 2 * braking * distance
@@ -178,6 +180,9 @@ def _may_queue_in(network: Lanes, number: int) -> bool:
 def _may_go_on(network: Lanes, world: World, occupancy: Occupancy, row: int, last: int) -> bool:
     """Whether a vehicle that drives to its path's leg `last` will then block no junction."""
     vehicle = world.vehicles[row]
+    for leg in range(vehicle.claimed + 2, last, 2):  # a shorter vehicle may be waiting in a lane on the way
+        if not _is_next_in_line(world, occupancy, vehicle.path[leg], -np.inf, row):
+            return False
     exit_lane = vehicle.path[last]
     if network.lanes[exit_lane].length < vehicle.length + _QUEUE_GAP:  # a dead end, which no vehicle fits
         return True
