@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from dreamland.core.recycling import Recycler
 from dreamland.renderers.devices import Threads, cpu_count, raster_device
 from dreamland.renderers.raster._kernels import cpu
 from dreamland.renderers.raster.batches import Batch
@@ -55,6 +56,10 @@ class CpuRenderer(Renderer):
         threads = threads or cpu_count()
         self._threads = Threads(threads)
         self._most_parts = 1 if threads == 1 else _PARTS_A_THREAD * threads
+        self._images = Recycler(np.uint8)
+        self._depths = Recycler(np.float32)
+        self._semantics = Recycler(np.uint8)
+        self._instances = Recycler(np.int32)
         self._atlas_swap = (0, 0)
         if textures is not None:
             self._textures = np.array(textures, np.int32).reshape(texture_atlas().shape)
@@ -62,10 +67,10 @@ class CpuRenderer(Renderer):
 
     def draw_batch(self, stage_ids: np.ndarray, actors: np.ndarray, views: Views) -> Layers:
         batch = Batch(stage_ids, actors, views)
-        image = np.empty((*batch.shape, 3), np.uint8)
-        depth = np.empty(batch.shape, np.float32)
-        semantic = np.empty(batch.shape, np.uint8)
-        instance = np.empty(batch.shape, np.int32)
+        image = self._images.empty((*batch.shape, 3))
+        depth = self._depths.empty(batch.shape)
+        semantic = self._semantics.empty(batch.shape)
+        instance = self._instances.empty(batch.shape)
         count = len(image)
         parts = min(self._most_parts, count)
 

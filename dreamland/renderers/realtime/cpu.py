@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from dreamland.core.recycling import Recycler
 from dreamland.renderers.devices import Threads
 from dreamland.renderers.realtime._kernels.layout import Workspace
 from dreamland.renderers.realtime._kernels.program import make_program, make_workspace
@@ -26,6 +27,7 @@ class CpuRealtime:
         self._steps = network_steps(widths_of(weights))
         self._program = make_program(self._steps, weights)
         self._threads = Threads()
+        self._frames = Recycler(np.uint8)
         self._of_thread = threading.local()
 
     def generate(
@@ -42,7 +44,7 @@ class CpuRealtime:
         image = np.ascontiguousarray(layers.image, np.uint8).reshape(count, height, 3 * width)
         semantic = np.ascontiguousarray(layers.semantic, np.uint8)
         mask = np.ascontiguousarray(preserved, bool).view(np.uint8)
-        out = np.empty_like(image)
+        out = self._frames.empty(image.shape)
 
         def repaint(number: int) -> None:
             space = self._workspace(height, width)

@@ -10,6 +10,7 @@ import numpy as np
 
 from dreamland.cities import City
 from dreamland.core.errors import SimulatorError
+from dreamland.core.recycling import Recycler
 from dreamland.renderers.devices import Threads, cpu_count
 from dreamland.simulators.actions import Actions
 from dreamland.simulators.commands import COMMAND_SIZE
@@ -109,6 +110,7 @@ class TrafficSimulator:
             Scratch(Occupancy.empty(lanes, vehicles, task.pedestrians + 1), lidar.Scanner.empty())
             for _ in range(threads)
         ]
+        self._tables = Recycler(ACTOR)
         self._rows = 1  # that an actor table has needed lately
 
     def reset(self, envs: Sequence[int], requests: Sequence[EpisodeRequest]) -> list[Scene]:
@@ -182,7 +184,7 @@ class TrafficSimulator:
     def actors(self, envs: Sequence[int]) -> np.ndarray:
         numbers = np.asarray(envs, np.int64)
         while True:
-            tables = np.empty((len(numbers), self._rows), ACTOR)
+            tables = self._tables.empty((len(numbers), self._rows))
             needed = self._list_actors(numbers, tables)
             if needed <= self._rows:
                 return tables
