@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dreamland.core.compiling import hot_kernel, shared
+from dreamland.simulators.traffic.cache_hints import fetch_surroundings, fetch_world
 from dreamland.simulators.traffic.car import DT
 from dreamland.simulators.traffic.chance import mixed, uniform
 from dreamland.simulators.traffic.district import District
@@ -118,13 +119,17 @@ def step_worlds(
     """Step those of the worlds with these `numbers` in which an agent is `moving`, with its `controls` (envs, 2)."""
     agents = worlds.agents.shape[1]
     occupancy = scratch.occupancy
-    for number in numbers:
+    has_lidar = outputs.lidar.shape[1] > 0
+    for place in range(len(numbers)):
+        number = numbers[place]
         first_env = number * agents
         is_moving = False
         for env in range(first_env, first_env + agents):
             is_moving |= moving[env]
         if not is_moving:
             continue
+        if place + 1 < len(numbers):
+            fetch_surroundings(district, world_of(worlds, numbers[place + 1]), has_lidar)
         world = world_of(worlds, number)
         world.clock.steps += 1
         world.clock.time += DT
@@ -133,6 +138,8 @@ def step_worlds(
         _occupy_all(district, world, occupancy)
         keep_up(district, world, occupancy)
         _let_people_cross(district, world, occupancy)
+        if place + 2 < len(numbers):
+            fetch_world(world_of(worlds, numbers[place + 2]))
         _decide(district, world, occupancy, 0, len(world.vehicles))
         if world.clock.hazard != Hazard.NONE:
             direct_hazard(district, world, occupancy)
