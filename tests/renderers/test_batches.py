@@ -69,7 +69,7 @@ def test_python_does_no_work_for_each_view_or_world(shots):
         sys.setprofile(None)
         return len(events)
 
-    assert calls(512) == calls(1)
+    assert calls(2048) == calls(512)  # both are large enough for their memory to be recycled
 
 
 @pytest.mark.parametrize(
