@@ -29,8 +29,8 @@ class Recycler:
         try:
             memory = self._spares.pop()
         except IndexError:
-            memory = np.empty(size, np.uint8)
-        if len(memory) != size:
+            memory = None
+        if memory is None or len(memory) != size:
             memory = np.empty(size, np.uint8)
         # Through a memoryview, so that NumPy makes `flat` the base of all views, and not `memory`.
         flat = np.frombuffer(memory.data, self._dtype)

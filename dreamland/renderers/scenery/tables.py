@@ -7,6 +7,8 @@ from enum import IntEnum
 
 import numpy as np
 
+from dreamland.world.records import record_type
+
 TEXTURE_SIZE = 256  # texels along a side
 # A texture is stored as a ripmap: along each axis, the texture and then each of its halvings. Each of those is followed
 # by its own first texel, so that neighbours are neighbours in memory even where the texture wraps round.
@@ -97,15 +99,12 @@ STROKE = np.dtype(
 STROKE_MARGIN = 0.6  # m; a stroke is listed in the cells this near it, which is as far as it can be filtered
 
 # Where a table of cells (rows, columns) lies on the ground.
-GRID = np.dtype(
-    [
-        ("x", np.float32),  # of its lowest corner, m
-        ("y", np.float32),
-        ("density", np.float32),  # cells per metre
-        ("rows", np.int32),
-        ("columns", np.int32),
-    ],
-    align=True,
+GRID = record_type(
+    x=np.float32,  # of its lowest corner, m
+    y=np.float32,
+    density=np.float32,  # cells per metre
+    rows=np.int32,
+    columns=np.int32,
 )
 
 # Colours are sRGB from 0 to 1. `scenery.lighting.Lighting` explains the fields.

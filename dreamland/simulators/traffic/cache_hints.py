@@ -40,14 +40,19 @@ def _fetch_row(table: np.ndarray, row: int) -> None:
 
 
 @shared
+def _fetch_rows(table: np.ndarray, first: int, end: int) -> None:
+    start = np.int64(table.ctypes.data)
+    row_bytes = table.strides[0]
+    for offset in range(first * row_bytes, end * row_bytes, _CACHE_LINE):
+        _prefetch(start + offset)
+
+
+@shared
 def _fetch_near(grid: Grid, x: float, y: float, reach: float) -> None:
-    start = np.int64(grid.items.ctypes.data)
-    row_bytes = grid.items.strides[0]
     first_line, end_line = lines_near(grid, y, reach)
     for line in range(first_line, end_line):
         first, end = items_near(grid, line, x, reach)
-        for offset in range(first * row_bytes, end * row_bytes, _CACHE_LINE):
-            _prefetch(start + offset)
+        _fetch_rows(grid.items, first, end)
 
 
 @hot_kernel
@@ -74,16 +79,9 @@ def fetch_surroundings(district: District, world: World, has_lidar: bool) -> Non
         _fetch_near(district.walls, world.vehicles[0].x, world.vehicles[0].y, RANGE)
 
 
-@shared
-def _fetch_table(table: np.ndarray) -> None:
-    start = np.int64(table.ctypes.data)
-    for offset in range(0, len(table) * table.strides[0], _CACHE_LINE):
-        _prefetch(start + offset)
-
-
 @hot_kernel
 def fetch_world(world: World) -> None:
     """Its own rows, which `fetch_surroundings` reads."""
-    _fetch_table(world.vehicles)
-    _fetch_table(world.people)
-    _fetch_table(world.agents)
+    _fetch_rows(world.vehicles, 0, len(world.vehicles))
+    _fetch_rows(world.people, 0, len(world.people))
+    _fetch_rows(world.agents, 0, len(world.agents))

@@ -7,22 +7,20 @@ import numpy as np
 from dreamland.core.compiling import shared
 from dreamland.simulators.traffic.state import CURRENT, PATH_LANES
 from dreamland.world.lanes import NONE, Lanes
+from dreamland.world.records import record_type
 
 A_PERSON = -1  # in place of a vehicle's row
 _NOTICE = 100.0  # m before a junction, from which a vehicle is announced there
 
-OCCUPANT = np.dtype(
-    [
-        ("front", np.float64),  # along the lane: negative while it is still on its way there
-        ("length", np.float64),
-        ("speed", np.float64),  # along the lane
-        ("vehicle", np.int32),
-        ("lane", np.int32),
-        ("next", np.int32),  # the lane's next occupant, or NONE
-        ("has_claim", np.bool_),  # if not, it only means to come, and can still stop at its line
-        ("is_solid", np.bool_),  # if not, it is an agent that drives beside this lane of its route
-    ],
-    align=True,
+OCCUPANT = record_type(
+    front=np.float64,  # along the lane: negative while it is still on its way there
+    length=np.float64,
+    speed=np.float64,  # along the lane
+    vehicle=np.int32,
+    lane=np.int32,
+    next=np.int32,  # the lane's next occupant, or NONE
+    has_claim=np.bool_,  # if not, it only means to come, and can still stop at its line
+    is_solid=np.bool_,  # if not, it is an agent that drives beside this lane of its route
 )
 
 

@@ -20,13 +20,17 @@ from dreamland.simulators.traffic.task import Outputs, clear_events, judge, obse
 from dreamland.simulators.traffic.tracking import drive, occupy_for_agent
 from dreamland.simulators.traffic.vehicles import decide, move_vehicle
 from dreamland.world.lanes import NONE
+from dreamland.world.records import record_type
 
 _LONGEST_CYCLE = 600.0  # s; a world's clock starts somewhere in it, so that its signals do too
 
 # An episode that is to begin. Those of one world are together, in order.
-START = np.dtype(
-    [("env", np.int64), ("scenario", np.int64), ("seed", np.int64), ("hazard", np.int64), ("is_test", np.bool_)],
-    align=True,
+START = record_type(
+    env=np.int64,
+    scenario=np.int64,
+    seed=np.int64,
+    hazard=np.int64,
+    is_test=np.bool_,
 )
 
 

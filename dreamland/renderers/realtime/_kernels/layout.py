@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dreamland.world.records import record_type
 from dreamland.world.semantics import SemanticClass
 
 BORDER = 1  # pixels: as far as the largest kernel reaches past a map
@@ -41,19 +42,16 @@ CONVOLVE_ROW_PAIRS = 1  # a 3×3 convolution without a stride, by Winograd's met
 ADD_DOUBLED = 2
 
 # Map 0 is the image, and step n makes map n + 1.
-STEP = np.dtype(
-    [
-        ("kind", np.int64),
-        ("source", np.int64),  # a map's number
-        ("coarse", np.int64),  # likewise, for ADD_DOUBLED; the rest are for convolutions
-        ("size", np.int64),
-        ("stride", np.int64),
-        ("first_weight", np.int64),
-        ("first_channel", np.int64),
-        ("relu", np.bool_),
-        ("by_class", np.bool_),  # whether the bias differs between classes
-    ],
-    align=True,
+STEP = record_type(
+    kind=np.int64,
+    source=np.int64,  # a map's number
+    coarse=np.int64,  # likewise, for ADD_DOUBLED; the rest are for convolutions
+    size=np.int64,
+    stride=np.int64,
+    first_weight=np.int64,
+    first_channel=np.int64,
+    relu=np.bool_,
+    by_class=np.bool_,  # whether the bias differs between classes
 )
 
 # An output channel of a convolution.
