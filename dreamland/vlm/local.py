@@ -89,6 +89,7 @@ class LocalVlm:
     ) -> None:
         transformers = checks.require("transformers", "vlm")
         torch = checks.require("torch", "vlm")
+        from dreamland.vlm.attention import attend_by_head
         from dreamland.vlm.features import FeatureStore
         from dreamland.vlm.likelihood import MergingReader, PlainReader
 
@@ -119,6 +120,8 @@ class LocalVlm:
         if self.model.config.model_type in _MERGEABLE_FAMILIES:
             store = FeatureStore(self.model, self.encoder, f"{model} {self.model.dtype} {self.tiles}", features)
             self.reader = MergingReader(self.model, self.encoder, store)
+            if device == "cpu" and self.model.dtype == torch.bfloat16:
+                attend_by_head(self.model)
         if device != "cpu":
             torch.backends.cuda.enable_cudnn_sdp(False)  # it plans afresh for each length, and ours all differ
 

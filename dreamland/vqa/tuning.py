@@ -156,7 +156,7 @@ def _train(
         for first in tqdm(range(0, len(topics), _PREPARED_AT_ONCE), "Preparing", mininterval=2):
             vlm.reader.prepare(topics[first : first + _PREPARED_AT_ONCE])
     # The LoRA's weights are float32, and are multiplied in the precision of the frozen ones.
-    is_mixed = vlm.model.device.type == "cuda" and vlm.model.dtype == torch.bfloat16
+    is_mixed = vlm.model.dtype == torch.bfloat16
 
     def advance() -> dict[str, float]:
         loop.rng()  # which seeds torch's dropout
