@@ -135,6 +135,7 @@ class CityDriveEnv(CityDriveMember, _Restorable, SingleEnv):
 
     - `lidar`: float32 (240,), rays anticlockwise from straight ahead, as shares of 50 m. They see all that is solid.
     - `command`: float32 (4,): left, straight and right at the next junction, and the distance to it over 100 m.
+      Turning round at a dead end counts as a turn across the oncoming lane.
     - `state`: float32 (22,), from 0 to 1.
 
     The entries of `state` are:

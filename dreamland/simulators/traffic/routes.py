@@ -107,6 +107,7 @@ def _seat(network: Lanes, world: World, row: int, start: float) -> None:
     agent.penalty = 1.0
     agent.steps = agent.infractions = agent.leg = 0
     agent.is_in_lane = True
+    agent.is_out_of_turn = False
     agent.is_wrong_way = agent.is_speeding = agent.has_ended = False
 
 

@@ -95,6 +95,7 @@ AGENT = record_type(
     legs=np.int32,
     route=(np.int32, ROUTE_LANES),
     is_in_lane=np.bool_,  # in its route's, and facing along it
+    is_out_of_turn=np.bool_,  # whether it entered its last junction with no claim
     is_wrong_way=np.bool_,
     is_speeding=np.bool_,
     has_ended=np.bool_,

@@ -25,6 +25,7 @@ _SPEEDING = 1.1  # times the limit
 _WAYPOINTS = (5.0, 10.0, 20.0, 40.0)  # m along the route
 _WAYPOINT_RANGE = 50.0  # m
 _LINE_RANGE = 50.0  # m
+_TURNED_ROUND = -0.7  # the cosine between a path's two ends, below which it leads back the way that it came
 _ARRIVAL_REWARD = 10.0
 _FAILURE_PENALTY = 5.0
 _RED_LIGHT_PENALTY = 5.0
@@ -205,6 +206,19 @@ def _write_next_line(network: Lanes, vehicle: np.record, time: float, state: np.
 
 
 @shared
+def _announced_turn(network: Lanes, lane: np.record) -> int:
+    """A lane's `Turn`. A turning circle offers no choice, but it is announced too, since no paint shows its way."""
+    if lane.turn != Turn.NONE or lane.junction == NONE:
+        return int(lane.turn)
+    start = network.points[lane.first_point]
+    end = network.points[lane.first_point + lane.pieces]
+    if start.cos * end.cos + start.sin * end.sin > _TURNED_ROUND:
+        return Turn.NONE.value
+    to_the_left = (end.y - start.y) * start.cos - (end.x - start.x) * start.sin
+    return Turn.LEFT.value if to_the_left > 0 else Turn.RIGHT.value
+
+
+@shared
 def _next_turn(network: Lanes, agent: np.record, vehicle: np.record) -> tuple[int, float]:
     """The route's next `Turn`, and the metres from the car's centre to its junction, or else to the goal."""
     remaining = agent.route_length - agent.progress
@@ -215,8 +229,9 @@ def _next_turn(network: Lanes, agent: np.record, vehicle: np.record) -> tuple[in
         distance -= network.lanes[agent.route[leg]].length
     while leg < agent.legs and distance < remaining:
         lane = network.lanes[agent.route[leg]]
-        if lane.turn != Turn.NONE:
-            return int(lane.turn), distance
+        turn = _announced_turn(network, lane)
+        if turn != Turn.NONE.value:
+            return turn, distance
         distance += lane.length
         leg += 1
     return Turn.NONE.value, min(remaining, COMMAND_RANGE)

@@ -30,6 +30,8 @@ def _pass_line(network: Lanes, world: World, row: int) -> tuple[bool, bool]:
     lane = network.lanes[vehicle.path[CURRENT + 1]]
     ran_light = lane.signal != NONE and light_of(network, lane.signal, world.clock.time) == LightState.RED.value
     ran_sign = lane.control == Control.STOP and not vehicle.has_stopped
+    if lane.junction != NONE:
+        agent.is_out_of_turn = vehicle.claimed == CURRENT
     enter_next_lane(network, vehicle)
     agent.leg += 1
     vehicle.path[PATH_LANES - 1] = route_lane(agent, agent.leg + PATH_LANES - 1 - CURRENT)
@@ -112,7 +114,8 @@ def occupy_for_agent(district: District, world: World, occupancy: Occupancy, row
     vehicle = world.vehicles[row]
     is_near_its_route = abs(agent.lateral) < _IN_THE_WAY + car.WIDTH / 2
     occupy_path(district.network, occupancy, vehicle, row, is_near_its_route)
-    if not agent.is_in_lane:
+    # Those who had claimed a way across its own before it came in know of it only by what it covers.
+    if not agent.is_in_lane or agent.is_out_of_turn:
         _occupy_lanes_under(district, occupancy, vehicle, row)
 
 
