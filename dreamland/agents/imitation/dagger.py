@@ -29,7 +29,7 @@ _LOOKS_A_CITY = 4  # each takes seconds to light, and memory for its shadows
 _GPU_MEMORY_SHARE = 0.2  # of what is free, for the lessons
 _CPU_BATCH = 64
 _GPU_BATCH = 512
-_REUSE = 6  # lessons that are learnt from, for each step that is driven
+_REUSE = 6  # times that a lesson is learnt from, on average
 _FIRST_LESSONS = 8  # batches that are gathered before the first update of a sitting
 _ROAD_SHARE = 0.25  # of a batch, if there are lessons from cities too
 _ROAD_LESSONS_EACH = 32  # that are needed for each place in a batch, lest the first few be learnt by heart
@@ -100,8 +100,8 @@ class _School:
         """The lessons that have been gathered."""
         return self._cities.added + self._roads.added
 
-    def step(self, expert_share: float, progress: Progress) -> int:
-        """Step every env once, and return how many steps that is."""
+    def step(self, expert_share: float, progress: Progress) -> None:
+        """Step every env once."""
         before = progress.steps
         for practice in self._practices:
             memory = self._cities if practice.is_city else self._roads
@@ -110,7 +110,6 @@ class _School:
         if self._recordings is not None and self._undrawn >= _RECORDED_EVERY:
             self._undrawn = 0
             self._roads.add(self._recordings.draw_next())
-        return progress.steps - before
 
     def sample(self, count: int) -> Lessons:
         if not len(self._roads):
@@ -149,9 +148,10 @@ def imitate(settings: RunSettings, out: Path, budget: Budget, checkpoint_every: 
         owed = 0  # lessons that are still to be learnt from
         while progress.share < 1:
             unweaned = 0.0 if settings.init else 1 - progress.share / _WEANING
-            steps = school.step(max(unweaned, _EXPERT_SHARE), progress)
+            earlier_lessons = school.added
+            school.step(max(unweaned, _EXPERT_SHARE), progress)
             if school.added >= _FIRST_LESSONS * batch:
-                updates, owed = divmod(owed + _REUSE * steps, batch)
+                updates, owed = divmod(owed + _REUSE * (school.added - earlier_lessons), batch)
                 for _ in range(updates):
                     learner.update(school.sample(batch), progress.share)
             progress.show_episodes()

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from dreamland.agents.imitation.lessons import Lessons
-from dreamland.agents.imitation.network import DriverNetwork
+from dreamland.agents.imitation.network import DriverNetwork, half_precision, has_fast_bfloat16
 
 _LEARNING_RATE = 2e-3  # for a batch of `_FULL_BATCH`
 _FULL_BATCH = 512
@@ -36,12 +36,6 @@ def _recoloured(image: Tensor, dtype: torch.dtype) -> Tensor:
 def _half_forgotten(state: Tensor, no_action: Tensor) -> Tensor:
     is_hidden = torch.rand((len(state), 1), device=state.device) < _FORGOTTEN
     return torch.cat([state[:, :1], torch.where(is_hidden, no_action, state[:, 1:])], dim=1)
-
-
-def _has_fast_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
 
 
 class _Graphed:
@@ -86,7 +80,7 @@ class Learner:
             fused=True,
             capturable=on_gpu,
         )
-        self._dtype = torch.bfloat16 if _has_fast_bfloat16(self._device) else torch.float32
+        self._dtype = torch.bfloat16 if has_fast_bfloat16(self._device) else torch.float32
         self._no_action = torch.tensor(_NO_ACTION, device=self._device)
         self._step = _Graphed(self._descend, self._device) if on_gpu else self._descend
         self._updates = 0
@@ -110,9 +104,7 @@ class Learner:
         self.network.train()
         image = _recoloured(lessons.image, self._dtype)
         state = _half_forgotten(lessons.state, self._no_action)
-        with torch.autocast(
-            self._device.type, torch.bfloat16, enabled=self._dtype == torch.bfloat16, cache_enabled=False
-        ):
+        with half_precision(self._device):
             prediction = self.network(image, state, lessons.command)
         steering, pedal = lessons.action.unbind(dim=1)
         steering_loss = functional.smooth_l1_loss(prediction.steering, steering, beta=0.01)

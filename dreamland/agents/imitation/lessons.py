@@ -14,6 +14,8 @@ _CRUISE = 8.0  # m/s
 _SETTLING = 0.7  # s in which the teacher would reach that speed
 _ENGINE = car.throttle_for(1.0, 1.0)  # the pedal for each m/s² of speeding up
 _BRAKE = -car.throttle_for(-1.0, 1.0)  # and of slowing down
+_WRONG_STEERING = 0.1
+_WRONG_ACCELERATION = 3.0  # m/s²
 
 
 class Lessons(NamedTuple):
@@ -32,6 +34,19 @@ class Lessons(NamedTuple):
 def speed_of(state: np.ndarray) -> np.ndarray:
     """In m/s, from either driving env's `state="motion"` (N, 5)."""
     return (81 * state[:, 0] - 1) / 3.6
+
+
+def _acceleration(pedal: np.ndarray, speed: np.ndarray) -> np.ndarray:
+    """In m/s². No brake does more than stop the car."""
+    return np.maximum(pedal / np.where(pedal > 0, _ENGINE, _BRAKE), -speed / _SETTLING)
+
+
+def disagreement(own: np.ndarray, taught: np.ndarray, state: np.ndarray) -> np.ndarray:
+    """How far (N,) two drivers' actions (N, 2) are apart. At 1, one of them is plainly wrong."""
+    speed = speed_of(state)
+    in_steering = np.abs(own[:, 0] - taught[:, 0]) / _WRONG_STEERING
+    in_pace = np.abs(_acceleration(own[:, 1], speed) - _acceleration(taught[:, 1], speed)) / _WRONG_ACCELERATION
+    return np.hypot(in_steering, in_pace)
 
 
 def at_a_steady_pace(expert: np.ndarray, state: np.ndarray) -> np.ndarray:

@@ -27,6 +27,17 @@ class Prediction(NamedTuple):
     hints: Tensor  # (N, HINTS)
 
 
+def has_fast_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+def half_precision(device: torch.device) -> torch.autocast:
+    """Within it the network runs in bfloat16, where that is fast. A CUDA graph cannot hold its cache of weights."""
+    return torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device), cache_enabled=False)
+
+
 def _convolution(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
     layer = nn.Conv2d(inputs, outputs, kernel, stride, padding=(kernel - 1) // 2, bias=False)
     return nn.Sequential(layer, nn.BatchNorm2d(outputs))
@@ -86,8 +97,8 @@ class DriverNetwork(nn.Module):
     def forward(self, image: Tensor, state: Tensor, command: Tensor) -> Prediction:
         """From RGB images (N, H, W, 3) of 0 to 255, in any type, with their states (N, 5) and commands (N, 4)."""
         cues = self.cues(_cues(state, command))
-        pixels = image if image.is_floating_point() else image.float()
-        features = self.stem((pixels.permute(0, 3, 1, 2) - 128) / 64).relu()
+        pixels = image.to(cues.dtype, copy=True).sub_(128).mul_(1 / 64)
+        features = self.stem(pixels.permute(0, 3, 1, 2)).relu()
         for level in self.levels:
             features = level(features, cues)
         view = self.view(self.squeeze(features).relu().flatten(1)).relu()
@@ -104,5 +115,5 @@ class DriverNetwork(nn.Module):
         shares = prediction.pedal_logits.softmax(dim=1)
         below = shares.cumsum(dim=1) - shares
         passed = ((_CAUTION - below) / shares.clamp(min=1e-9)).clamp(0, 1)  # of each bin, on the way to the quantile
-        pedal = self.pedal_edges[0] + passed @ self.pedal_edges.diff()
+        pedal = self.pedal_edges[0] + (passed * self.pedal_edges.diff()).sum(dim=1)
         return torch.stack([prediction.steering, pedal], dim=1).clamp(-1, 1)

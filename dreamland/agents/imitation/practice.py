@@ -9,8 +9,8 @@ from gymnasium.vector import VectorEnv
 
 from dreamland.agents.expert import expert_action
 from dreamland.agents.imitation.driver import Driver
-from dreamland.agents.imitation.lessons import Lessons, at_a_steady_pace, speed_of
-from dreamland.agents.imitation.network import HINTS, MOTION_SIZE
+from dreamland.agents.imitation.lessons import Lessons, at_a_steady_pace, disagreement, speed_of
+from dreamland.agents.imitation.network import HINTS, MOTION_SIZE, half_precision
 from dreamland.agents.progress import Progress
 from dreamland.agents.traffic_features import OF_THE_ROAD, TrafficFeatures, metres_off_route
 from dreamland.renderers.scenery.prompts import VOCABULARY
@@ -26,8 +26,10 @@ _PUSH = 0.05  # the deviation of the noise on the steering
 _PUSH_MEMORY = 0.9  # of that noise, from step to step
 _ASTRAY = 2.4  # m from the route; further off, the expert steers for a lane that nothing in the view picks out
 _STANDING = 0.1  # m/s
-_STANDING_KEPT = 0.3  # of a standing car's views, which hardly differ
-_CITY_KEPT = 0.4  # of a city's other views, which are plentiful
+_STANDING_KEPT = 0.4  # of the views that a standing car would otherwise keep, since they hardly differ
+# Of the views in which the learner already does as the expert. The more it errs in a view, the likelier that is kept.
+_CITY_KEPT = 0.06
+_ROAD_KEPT = 0.25  # since they are scarcer
 
 
 class Practice:
@@ -72,11 +74,12 @@ class Practice:
             action=torch.as_tensor(taught, device=full_state.device),
             hints=hints,
         )
-        is_kept = self._sampled(state) & ~is_astray & ~self._has_ended
+        with half_precision(full_state.device):
+            own = driver(observation | {"state": lessons.state})
+        is_kept = self._sampled(state, disagreement(own, taught, state)) & ~is_astray & ~self._has_ended
         kept = lessons.rows(torch.as_tensor(np.flatnonzero(is_kept), device=full_state.device))
 
         self._hand_over(expert_share)
-        own = driver(observation | {"state": lessons.state})
         actions = np.where((self._is_expert | is_astray)[:, None], taught, own)
         actions[:, 0] += np.where(self._is_pushed, self._push, 0)
         self._apply(actions, progress)
@@ -88,9 +91,9 @@ class Practice:
             prompts = self._rng.choice(self._looks, self._envs.num_envs).tolist()
             self._envs.set_attr("prompt", prompts)  # type: ignore[attr-defined]
 
-    def _sampled(self, state: np.ndarray) -> np.ndarray:
-        share = _CITY_KEPT if self.is_city else 1.0
-        chances = np.where(speed_of(state) < _STANDING, share * _STANDING_KEPT, share)
+    def _sampled(self, state: np.ndarray, errors: np.ndarray) -> np.ndarray:
+        chances = np.clip(errors, _CITY_KEPT if self.is_city else _ROAD_KEPT, 1.0)
+        chances[speed_of(state) < _STANDING] *= _STANDING_KEPT
         return self._rng.random(len(state)) < chances
 
     def _hand_over(self, expert_share: float) -> None:
