@@ -12,7 +12,7 @@ from dreamland.agents import expert_action, load_driver
 from dreamland.agents.evaluate import evaluate
 from dreamland.agents.imitation.driver import SHIPPED, Driver
 from dreamland.agents.imitation.learner import Learner
-from dreamland.agents.imitation.lessons import Lessons, Memory, at_a_steady_pace
+from dreamland.agents.imitation.lessons import Lessons, Memory, at_a_steady_pace, disagreement
 from dreamland.agents.imitation.network import HINTS, PEDAL_EDGES, DriverNetwork, Prediction
 from dreamland.agents.imitation.recorded import Recordings
 from dreamland.cli import main
@@ -52,6 +52,16 @@ def test_the_teacher_settles_at_its_own_pace_under_the_speed_limit(closed):
         fastest = max(fastest, info["velocity"].max())
         assert not info["infractions"].any()
     assert fastest == pytest.approx(8, abs=0.05)
+
+
+def test_drivers_disagree_by_what_the_car_would_do():
+    standing = np.array([[1 / 81, 0.5, 0.5, 0.5, 0.0]])
+    moving = np.array([[30 / 81, 0.5, 0.5, 0.5, 0.0]])
+    braking = np.array([[0.0, -0.3]])
+    assert disagreement(braking, np.array([[0.0, 0.0]]), standing) == pytest.approx(0, abs=1e-6)
+    assert disagreement(braking, np.array([[0.0, 0.0]]), moving) > 1
+    assert disagreement(braking, np.array([[0.0, 0.8]]), standing) > 0.5
+    assert disagreement(braking, np.array([[0.2, -0.3]]), moving) > 1
 
 
 def test_memory_keeps_the_latest_lessons_whole():

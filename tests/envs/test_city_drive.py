@@ -125,6 +125,30 @@ def test_lights_and_signs_that_are_run_cost_their_factors(make_vec):
         assert np.isclose(row["driving_score"], possible).any()
 
 
+def test_traffic_does_not_drive_into_an_agent_that_ran_a_light_and_stands_in_its_way(make_vec):
+    count = 512
+    envs = make_vec(count, state="traffic", vehicles=80, pedestrians=0)
+    observation, _ = envs.reset(seed=0)
+    steps_past_red = np.zeros(count)
+    steps_standing = np.zeros(count)
+    running = np.ones(count, bool)
+    has_stood = np.zeros(count, bool)
+    for _ in range(500):
+        state = observation["state"]
+        is_first_at_red = (state[:, 17] == 1) & (state[:, 16] < 0.4) & (state[:, 28] > 0.15)
+        goes_on = is_first_at_red | (steps_past_red > 0)
+        actions = np.where(goes_on[:, None], holding(8)(envs, observation), expert_action(envs))
+        actions[steps_past_red > 12, 1] = -1
+        observation, _, terminated, _, info = envs.step(actions)
+        steps_past_red += info["red_light"] | (steps_past_red > 0)
+        steps_standing = np.where(info["velocity"] < 0.1, steps_standing + 1, 0)
+        is_standing = running & (steps_standing > 3)
+        assert not info["crash_vehicle"][is_standing].any()
+        has_stood |= is_standing & (steps_past_red > 0)
+        running &= ~terminated
+    assert has_stood.sum() > 40
+
+
 def test_a_crash_is_when_the_drawn_boxes_meet(make_vec):
     city = open_city(0, driving=True)
     walls = shapely.STRtree(shapely.linestrings(city.free_space.built.walls))

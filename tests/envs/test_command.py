@@ -10,6 +10,7 @@ from helpers import ORIGIN, STEPS, drive, made_up_scenario, write_pickle
 
 from dreamland import SemanticClass
 from dreamland.agents import expert_action
+from dreamland.cities import Layout, Road, build_city
 from dreamland.envs.route_overlay import ROUTE_COLOUR, Routes, paint_routes
 from dreamland.simulators.metadrive.progress import DrivingScorer, RouteFollower
 from dreamland.simulators.recordings.junctions import find_junctions, find_stop_lines
@@ -68,6 +69,16 @@ def test_the_command_means_the_same_in_a_city(closed):
     for word, turned in found:
         least, most = {"left": (20, 150), "straight": (-40, 40), "right": (-150, -20)}[word]
         assert least < turned < most
+
+
+@pytest.mark.parametrize("side", ["right", "left"])
+def test_turning_round_at_a_dead_end_is_announced(closed, side):
+    street = Road(shapely.LineString([(-70, 0), (70, 0)]), 7.0, "street")
+    city = build_city(Layout((-120, -50, 120, 50), (), (street,), roads_follow_lanes=True), driving_side=side)
+    env = closed(gym.make("DreamlandCityDrive-v0", city=city, channels=("command",), vehicles=0, pedestrians=0))
+    found, _ = manoeuvres(env, 0)
+    assert {word for word, _ in found} == {"right": {"left"}, "left": {"right"}}[side]
+    assert all(abs(turned) > 150 for _, turned in found)
 
 
 def test_a_roundabout_is_entered_to_the_right_followed_and_left_to_the_right(make):

@@ -14,6 +14,7 @@ from dreamland.cli import main
 from dreamland.core.errors import ModelError
 from dreamland.training import loop
 from dreamland.vlm import default_model, load_vlm
+from dreamland.vlm.attention import attend_by_head
 from dreamland.vlm.chat import Exchange, Picture, Topic
 from dreamland.vlm.local import LocalVlm
 from dreamland.vqa import read_questions, tuning
@@ -67,6 +68,16 @@ def test_smolvlm_reads_merged_exchanges_as_it_does_separate_ones(real_data):
         found = vlm.likelihoods([topic(EXCHANGES[:1], []), topic(EXCHANGES[:2], pictures)]).totals.tolist()
         expected = [reference(vlm, *EXCHANGES[0], []), reference(vlm, *EXCHANGES[1], pictures)]
     assert found[::2] == pytest.approx(expected, abs=1e-2)
+
+
+def test_attention_by_head_gives_what_torchs_own_does(tiny_vlm):
+    vlm = load_vlm(tiny_vlm(), max_tokens=12)
+    other = load_vlm(tiny_vlm(), max_tokens=12)
+    attend_by_head(other.model)
+    assert other.model.get_decoder().config._attn_implementation != vlm.model.get_decoder().config._attn_implementation
+    topics = [topic(EXCHANGES, [PICTURE]), topic(EXCHANGES, [])]
+    np.testing.assert_allclose(other.likelihoods(topics).totals.detach(), vlm.likelihoods(topics).totals.detach(), 1e-4)
+    assert other.ask("Hi", [PICTURE]) == vlm.ask("Hi", [PICTURE])
 
 
 def test_a_reply_is_that_of_the_models_own_generate(tiny_vlm):
