@@ -43,7 +43,8 @@ class SingleEnv(Member, BatchOwner, gymnasium.Env[Any, Any]):
 
     - `scenario`: the episode's map, route or trip.
     - `is_success`, `arrive_dest`: whether the episode has succeeded, and whether the ego has arrived at all.
-    - `route_completion`: from 0 to 1.
+    - `route_completion`: the share of the route that is done. Only `DreamlandCityDrive-v0` keeps it within 0 and 1. A
+      robot's, for example, is negative while it is farther from its goal than it began.
     - `crash`, `cost`: whether the ego touches something in this step, and the step's cost for safe RL.
     - `reward_*`: each term of the reward. They sum to it.
 
@@ -64,7 +65,7 @@ class SingleEnv(Member, BatchOwner, gymnasium.Env[Any, Any]):
     - `bev_size=(192, 192)`, `bev_resolution=0.25`: the bird's-eye map's height and width, and its metres a pixel.
     - `background="procedural"`: "none" gives the bare simulator, with no buildings or plants added.
     - `state="full"`: "motion" keeps only the ego's own motion, so that the route must be read from other channels.
-    - `horizon=1000`: the steps after which an episode is truncated, or None for never. Some envs have more.
+    - `horizon=1000`: the steps after which an episode is truncated, or None for never. The city envs raise it.
     - `split=None`: "train" or "test", which share no scenario.
     - `start_seed=None`, `num_scenarios=None`: a range of scenarios. Alone, the second takes the first of the split.
     - `record=None`: a folder that gets a file for each episode, or True to keep its log in memory.
@@ -79,6 +80,7 @@ class SingleEnv(Member, BatchOwner, gymnasium.Env[Any, Any]):
         options = self.options_type.parse(keywords)
         batch = Batch(options, 1, autoreset=AutoresetMode.DISABLED, prefetch=False, keeps_frames=True)
         super().__init__(batch, number=0)
+        batch.episodes.rngs[0] = self.np_random  # so that a state that is set before any reset keeps its stream
         self._keywords = keywords
         self.render_mode = options.render_mode
         self.action_space = self.simulator.spec.actions.space()

@@ -30,6 +30,15 @@ def run(command):
     assert main(shlex.split(command)) == 0
 
 
+def test_a_state_that_is_set_before_any_reset_brings_its_stream_of_scenarios(make_city):
+    env = make_city(channels=()).unwrapped
+    fresh = make_city(channels=()).unwrapped
+    env.reset(seed=2)
+    fresh.set_state(env.get_state())
+    for _ in range(3):
+        np.testing.assert_equal(fresh.reset(), env.reset())
+
+
 def test_with_the_motion_state_both_driving_envs_have_the_same_spaces(make, make_city):
     for discrete in (False, True):
         options = {"channels": CHANNELS, "state": "motion", "size": SIZE, "renderer": "sim"}
