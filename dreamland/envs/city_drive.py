@@ -185,7 +185,7 @@ class CityDriveEnv(CityDriveMember, _Restorable, SingleEnv):
     after a crash, and here a crash ends the route, so scores are not comparable with its published ones.
 
     Each of these infractions is true in a step in which it happens. `infractions` counts them so far, and `cost` in
-    this step.
+    this step. A stretch of `wrong_way` or of `speeding` counts once, when it begins.
 
     - `crash_human` (0.5): the car touches a person while it moves.
     - `crash_vehicle` (0.6): it touches a vehicle, moving or parked.

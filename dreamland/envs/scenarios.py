@@ -21,7 +21,7 @@ _SAMPLE = 50  # drives, at most, that are read to count the parked ones
 
 
 class Scenarios:
-    """MetaDrive's procedural maps by their seeds, or the files under `source` by their places in name order.
+    """Procedural maps, routes or trips by their seeds, or the files under `source` by their places in name order.
 
     A drive whose ego is parked keeps its number and its split, and can be asked for, but seeds do not draw it.
 

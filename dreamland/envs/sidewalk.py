@@ -63,8 +63,8 @@ class PointNavEnv(SingleEnv):
 
     ## Info
 
-    It has the measures of [`CityNavEnv`][dreamland.envs.CityNavEnv], where `shortest` is 95% of the route, and
-    MetaUrban's flags, such as `crash_object`, `crash_human` and `out_of_road`.
+    It has the keys of [`CityNavEnv`][dreamland.envs.CityNavEnv], but for `distance_to_goal` and `difficulty`, and
+    `shortest` is 95% of the route. It also has MetaUrban's flags, such as `crash_building` and `out_of_road`.
 
     ## Options
 

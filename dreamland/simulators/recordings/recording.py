@@ -29,6 +29,7 @@ _LIGHT_STATES = {  # by the last word of a data set's name for the state
     "GREEN": LightState.GREEN,
 }
 _MAX_JUMP = 100.0  # m in a step; MetaDrive ends the route at a larger one
+_ELBOW_ROOM = 0.6  # m between any actor and the background
 
 
 def is_parked(path: Path) -> bool:
@@ -36,9 +37,6 @@ def is_parked(path: Path) -> bool:
     scenario = _read_scenario(path)
     with _blaming(path):
         return ego_is_parked(scenario)
-
-
-_ELBOW_ROOM = 0.6  # m between any actor and the background
 
 
 class Recording:

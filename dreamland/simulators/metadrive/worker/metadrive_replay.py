@@ -196,7 +196,7 @@ class LoggedLidar(Lidar):
 
 
 def _extended(actors: np.ndarray, valid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The log, then `STEPS_AFTER_LOG` steps in which everyone goes straight on, and last a step with nobody."""
+    """The log, then `STEPS_AFTER_LOG` + 1 steps in which everyone goes straight on, and last a step with nobody."""
     last = actors[-1]
     velocities = last[:, [SPEED]] * np.column_stack([np.cos(last[:, HEADING]), np.sin(last[:, HEADING])])
     seconds = np.arange(1, STEPS_AFTER_LOG + 3) * _LOG_DT  # the log's own last step is `len(actors) - 1`
