@@ -150,6 +150,8 @@ class Drives:
             options: EnvOptions = {"renderer": "sim", "channels": ()} if self._policy_name in BASELINES else {}
             options |= self._options | {"device": "cpu"}  # it draws little or nothing, so it must take no GPU
             channels = options.get("channels", ["image"])
+            if isinstance(channels, str):  # as in a run that was trained with `-o channels=lidar`
+                channels = [channels]
             measured = ("lidar", "command") if self._env_id in _WITH_COMMANDS else ("lidar",)
             only_logged = [name for name in measured if self._logged and name not in channels]
             if self._logged:

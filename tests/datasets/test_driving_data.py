@@ -137,8 +137,9 @@ def test_a_stored_data_set_of_version_2_opens(tmp_path):
     assert episode.observations["flow"].shape == (3, 18, 32, 2)
 
 
-def test_a_learnt_policy_sees_its_own_channels_while_all_are_logged(tmp_path):
-    train = f"rl train --env {CITY} --algorithm sac --observation state --envs 1 --steps 2 --device cpu"
+@pytest.mark.parametrize("channels", ["", "-o channels=lidar"])
+def test_a_learnt_policy_sees_its_own_channels_while_all_are_logged(tmp_path, channels):
+    train = f"rl train --env {CITY} --algorithm sac --observation state --envs 1 --steps 2 --device cpu {channels}"
     assert run(f"{train} --out {tmp_path}/run") == 0
     assert run(f"{COLLECT} --policy {tmp_path}/run --episodes 1 --steps 2 --out {tmp_path}/set") == 0
     (row,) = rows_of(tmp_path / "set")
