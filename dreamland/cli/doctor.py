@@ -15,6 +15,7 @@ _EXTRAS = {
     "diffusion": ("diffusers", "transformers", "peft", "torchvision"),
     "city": ("osmium", "pyproj", "osmnx", "trimesh", "xatlas"),
     "nav": ("pybullet", "ompl", "pyrvo", "matplotlib"),
+    "vlm": ("transformers", "peft", "torchvision", "num2words"),
     "vqa": ("transformers", "peft", "accelerate", "pyarrow", "scikit-learn"),
     "minari": ("minari", "h5py", "pyarrow"),
     "multiagent": ("pettingzoo",),

@@ -128,7 +128,7 @@ def _score_cities(parsed: argparse.Namespace, device: str, out: Path) -> str:
     table = evaluate_cities(
         cities,
         load_pipelines(_renderers(parsed), parsed.editor, device),
-        rater=arguments.vlm(parsed) if parsed.vlm or parsed.endpoint else None,
+        rater=arguments.vlm(parsed) if parsed.vlm or parsed.endpoint or parsed.adapter else None,
         panel=Panel.load(parsed.judges, parsed.photos, device),
         photos=photos,
         size=parsed.size,

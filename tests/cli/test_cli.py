@@ -1,5 +1,6 @@
 import json
 import sys
+import tomllib
 from pathlib import Path
 
 import imageio_ffmpeg
@@ -8,7 +9,7 @@ import pytest
 from PIL import Image
 
 from dreamland import Episode
-from dreamland.cli import main
+from dreamland.cli import doctor, main
 from dreamland.renderers.replay import replay
 from dreamland.simulators.metadrive.engine import PYTHON_VARIABLE
 
@@ -88,6 +89,19 @@ def test_bad_input_gets_a_message_and_writes_nothing(tmp_path, capsys, arguments
 def test_doctor(metadrive, capsys):
     assert run("doctor") == 0 and "MetaDrive: works" in capsys.readouterr().out
     assert run("doctor", "--python", "nowhere") == 1 and "pip install metadrive-simulator" in capsys.readouterr().out
+
+
+def test_the_doctor_knows_every_extra():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    assert set(doctor._EXTRAS) == set(project["optional-dependencies"]) - {"all", "dev"}
+
+
+def test_an_adapter_alone_asks_for_a_citys_rating(monkeypatch, tmp_path, capsys):
+    monkeypatch.setattr("dreamland.evaluation.scoring.held_out_photos", lambda folder: [])
+    city = SAMPLE.with_name("city-v2")
+    options = ["--photos", tmp_path, "--renderer", "sim", "--device", "cpu", "--out", tmp_path / "scores"]
+    assert run("evaluate", "--city", city, "--adapter", tmp_path / "missing", *options) == 2
+    assert "is not a folder with a peft" in capsys.readouterr().err
 
 
 def test_rl_eval_passes_options_on(metadrive, tmp_path, capsys):
