@@ -19,7 +19,8 @@ with gym.make("DreamlandCityNav-v0", city=city, channels=()) as env:
     path = Rrt().plan(problem, Budget(seconds=1), seed=0).path
     if path is None:
         sys.exit("No path was found in time.")
-    follower, done = Follower(path), False
+    follower = Follower(path)
+    done = False
     while not done:
         _, _, terminated, truncated, info = env.step(follower.action(pose()))
         done = terminated or truncated

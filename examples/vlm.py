@@ -11,7 +11,8 @@ from dreamland.vqa.scoring import evaluate
 from dreamland.vqa.sources import Source
 from dreamland.vqa.tuning import Recipe, tune
 
-out, device = Path("runs/vlm"), resolve_device("auto")
+out = Path("runs/vlm")
+device = resolve_device("auto")
 count = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
 model = sys.argv[2] if len(sys.argv) > 2 else default_model(device)
 

@@ -1,6 +1,5 @@
 """How well a city's traffic behaves while the expert drives, measured on the actors that a user sees."""
 
-from collections import Counter
 from contextlib import closing
 from dataclasses import dataclass, field
 
@@ -20,18 +19,19 @@ STUCK_SECONDS = 120.0
 _LOOK_EVERY = 2  # steps
 _WORLDS_APART = 20_000.0  # m, as they are laid side by side for one search
 _IDS = 2**24  # in one episode
-_EVENTS = ("crash_vehicle", "crash_human", "crash_object", "out_of_road", "off_route", "max_step")
 
 
 @dataclass
 class Quality:
-    """Attributes:
-    collisions: between two who are not agents, at least one of them a vehicle; each pair's first place (x, y).
-    vehicles: all that were ever on the move.
-    stuck: the place of each that stood for two minutes.
-    scores: each finished episode's driving score.
-    flawless: those that arrived with no infraction.
-    faults: how often each of the others ended in each way.
+    """What was seen of the traffic, and how the expert fared in it.
+
+    Attributes:
+        vehicle_km: how far the traffic drove in all.
+        collisions: between two who are not agents, at least one of them a vehicle; each pair's first place (x, y).
+        vehicles: all that were ever on the move.
+        stuck: the place of each that stood for two minutes.
+        scores: each finished episode's driving score.
+        flawless: how many of those episodes arrived with no infraction.
     """
 
     vehicle_km: float = 0.0
@@ -40,7 +40,6 @@ class Quality:
     stuck: dict[int, tuple[float, float]] = field(default_factory=dict)
     scores: list[float] = field(default_factory=list)
     flawless: int = 0
-    faults: Counter[str] = field(default_factory=Counter)
 
 
 def touching_pairs(actors: np.ndarray, worlds: np.ndarray, first: np.ndarray) -> np.ndarray:
@@ -89,17 +88,15 @@ class _Watcher:
         quality.scores.append(float(info["driving_score"][env]))
         if info["is_success"][env] and not info["infractions"][env]:
             quality.flawless += 1
-        else:
-            quality.faults[next((event for event in _EVENTS if info[event][env]), "a rule broken")] += 1
 
 
-def measure_quality(city: City | PathLike | int | None, episodes: int, seed: int = 0) -> Quality:
+def measure_quality(city: City | PathLike | int | None, episodes: int) -> Quality:
     """The expert drives one whole episode in each of `episodes` worlds."""
     made = gym.make_vec("DreamlandCityDrive-v0", episodes, city=city, channels=(), renderer="sim", split="test")
     with closing(made) as envs:
         simulator = envs.unwrapped.simulator  # type: ignore[attr-defined]
         watcher = _Watcher(_LOOK_EVERY * simulator.spec.dt)
-        envs.reset(seed=seed)
+        envs.reset(seed=0)
         running = np.arange(episodes)
         steps = 0
         while len(running):

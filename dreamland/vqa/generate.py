@@ -66,7 +66,7 @@ class Settings:
     size: tuple[int, int] = (288, 512)
     types: Sequence[str] = ()
     per_picture: int = 8
-    extras: int | None = 0
+    extras: int = 0
     exports: bool = True
 
     def __post_init__(self) -> None:
@@ -74,7 +74,7 @@ class Settings:
         checks.number("The test share", self.test, 0, 1)
         checks.integer("For marks to be legible, the frame's shorter side", min(check_size(self.size)), 144)
         checks.integer("per_picture", self.per_picture, 1, len(QUESTION_TYPES))
-        checks.integer("extras", self.extras or 0, 0, 20)
+        checks.integer("extras", self.extras, 0, 20)
         for name in self.types:
             checks.choice("question type", name, QUESTION_TYPES)
 
@@ -167,7 +167,7 @@ class _SetBuilder:
         return Brief(
             size=self._settings.size,
             moments=max(moments, math.ceil(moment_count / len(split.drives))),
-            bystanders=self._settings.extras or 0,
+            bystanders=self._settings.extras,
             showings={showing: share / most_common for showing, share in _SHOWINGS.items() if showing in showings},
         )
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import xxhash
 
+from dreamland.datasets.drives import reset_seed
 from dreamland.renderers.raster.renderer import CpuRenderer
 from dreamland.renderers.raster.shots import Shot
 from dreamland.renderers.scenery.stage import Stage
@@ -121,8 +122,7 @@ class Surveyor:
         drives = self._split.drives
         if isinstance(drives, TrafficRoutes):
             assert self._traffic
-            seed = int(np.random.default_rng([drives.seed, index]).integers(2**31))
-            return self._traffic.drive(int(drives.names[index]), seed, drives.steps)
+            return self._traffic.drive(int(drives.names[index]), reset_seed(drives.seed, index), drives.steps)
         episode = drives[index]
         stride = max(round(FRAME_SECONDS / episode.dt), 1)
         return Trip(replace(episode, frames=episode.frames[::stride], dt=stride * episode.dt), states=[])
