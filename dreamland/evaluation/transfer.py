@@ -59,7 +59,10 @@ def labelled_photos(folder: Path) -> list[Path]:
 
 
 def _video_of(photo: Path) -> str:
-    """Its name without the last number, wherever it lies: a `val` folder may continue a video of `train`."""
+    """Its name without the last number, wherever it lies: a `val` folder may continue a video of `train`.
+
+    If its name is only a number, it is its folder's name.
+    """
     return photo.stem.rstrip(digits).rstrip("_-. ") or photo.parent.name
 
 
@@ -102,9 +105,22 @@ def _title(videos: Sequence[str]) -> str:
 
 def read_labelled(photos: Sequence[Path]) -> Labelled:
     """Labelled photos, with their middles cropped and scaled to the segmenter's size."""
-    pictures = [read_photo(path, SIZE) for path in photos]
+    pictures = [read_photo(path, SIZE) for path in tqdm(photos, "Reading", unit="photo")]
     images = np.stack([picture.image for picture in pictures])
     return Labelled(images, _LABEL_OF_GROUP[np.stack([np.asarray(picture.groups) for picture in pictures])])
+
+
+def _read_folds(folds: Collection[Fold]) -> tuple[list[Labelled], list[Labelled]]:
+    """Each fold's photos to score on, and each fold's to learn from. A photo is decoded once, for all the folds."""
+    paths = sorted({path for fold in folds for path in fold.test + fold.train})
+    row_of = {path: row for row, path in enumerate(paths)}
+    everything = read_labelled(paths)
+
+    def part(photos: list[Path]) -> Labelled:
+        rows = [row_of[path] for path in photos]
+        return Labelled(everything.images[rows], everything.labels[rows])
+
+    return [part(fold.test) for fold in folds], [part(fold.train) for fold in folds]
 
 
 def _fitted(picture: np.ndarray, method: Image.Resampling) -> np.ndarray:
@@ -164,8 +180,7 @@ def transfer(lessons: Mapping[str, Labelled], folds: Mapping[str, Fold], steps: 
         The steps, the number of photos in each fold, and `results` by name. Each has its mean IoU, overall and by seed,
         fold and class, and its `share` of the photos' own.
     """
-    tests = [read_labelled(fold.test) for fold in folds.values()]
-    photos = [read_labelled(fold.train) for fold in folds.values()]
+    tests, photos = _read_folds(folds.values())
     ious = {name: np.zeros((SEEDS, len(folds), len(CLASSES))) for name in (PHOTOS, *lessons)}
     with tqdm(desc="Teaching", total=SEEDS * (len(folds) + len(lessons)), unit="segmenter") as bar:
         for seed in range(SEEDS):

@@ -1,4 +1,5 @@
 import json
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -49,6 +50,19 @@ def test_many_videos_make_three_folds_and_one_is_split_at_its_held_out_end(tmp_p
     blank_photos(tmp_path / "few", ["1", "2"])
     with pytest.raises(ValueError, match="two videos"):
         transfer.folds_of(tmp_path / "few")
+
+
+def test_each_photo_is_decoded_once_and_every_fold_gets_its_own(tmp_path, monkeypatch):
+    for shade, name in enumerate(["a_9", "a_10", "b_1", "c_1"]):
+        save(tmp_path, name, np.full((8, 8, 3), shade, np.uint8), np.full((8, 8), shade, np.uint8))
+    folds = transfer.folds_of(tmp_path).values()
+    reader = Mock(wraps=transfer.read_photo)
+    monkeypatch.setattr(transfer, "read_photo", reader)
+    tests, lessons = transfer._read_folds(folds)
+    assert reader.call_count == 4
+    for fold, test, lesson in zip(folds, tests, lessons, strict=True):
+        np.testing.assert_equal(test, transfer.read_labelled(fold.test))
+        np.testing.assert_equal(lesson, transfer.read_labelled(fold.train))
 
 
 @pytest.fixture(scope="module")
