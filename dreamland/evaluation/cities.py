@@ -21,6 +21,7 @@ from dreamland.jobs.pages import Gallery, Table, write_page
 from dreamland.renderers.pipeline import Pipeline
 from dreamland.renderers.raster.renderer import CpuRenderer
 from dreamland.renderers.raster.shots import Shot
+from dreamland.renderers.viewpoints import Viewpoints
 from dreamland.vlm import Vlm, ask_or_warn
 from dreamland.world.actors import NOBODY
 from dreamland.world.layers import Layers, to_numpy
@@ -99,6 +100,8 @@ def evaluate_cities(
     shots = _street_shots(cities, each, size, prompt)
     with closing(CpuRenderer()) as renderer:
         layers = renderer.draw(shots)
+    seeds = [shot.stage.seed for shot in shots]
+    viewpoints = Viewpoints.of(shots)
     # Homogeneity compares different cities, or, if there is one city, different views of it.
     scenes = np.arange(len(shots)) // (each if len(cities) > 1 else 1)
     resnet = ResNetFeatures().to(panel.device)
@@ -106,7 +109,7 @@ def evaluate_cities(
     results: dict[str, JsonObject] = {}
     pictures = {}
     for name, pipeline in pipelines.items():
-        images = to_numpy(pipeline(layers, [prompt] * len(shots), [shot.stage.seed for shot in shots]))
+        images = to_numpy(pipeline(layers, [prompt] * len(shots), seeds, viewpoints))
         features = np.stack([panel.extractor.features(image) for image in tqdm(images, name)])
         pooled = np.stack([_pooled_features(resnet, image, panel.device) for image in images])
         sample = images[:: max(len(images) // _RATED, 1)][:_RATED]
@@ -132,6 +135,6 @@ def evaluate_cities(
     }
     table = _table(results)
     named = f"{report.judges(scores)} Homogeneity: {judges['homogeneity']}. Preference: {judges['preference']}."
-    write_json(out / "evaluation.json", scores)
-    write_page(out / "evaluation.html", "Cities", f"{named} {report.CAUTION}", table, Gallery(pictures))
+    write_json(out / report.SCORES, scores)
+    write_page(out / report.PAGE, "Cities", f"{named} {report.CAUTION}", table, Gallery(pictures))
     return table

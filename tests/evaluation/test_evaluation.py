@@ -8,7 +8,7 @@ import tiny
 import torch
 import torch_fidelity
 from helpers import EGO, RENDERER, shot, straight_road, street_shots
-from tiny_judges import save_photos, use_tiny_dino
+from tiny_judges import save_photos, use_random_resnet, use_tiny_dino
 from torch_fidelity import feature_extractor_inceptionv3 as inception
 from torch_fidelity.metric_fid import fid_features_to_statistics, fid_statistics_to_metric
 from torch_fidelity.metric_kid import kernel_poly, mmd2
@@ -23,8 +23,10 @@ from dreamland.datasets.photos import find_photos, read_photo
 from dreamland.evaluation import cities, judges, metrics, panel
 from dreamland.evaluation.readings import readings
 from dreamland.renderers.pipeline import Pipeline
+from dreamland.renderers.raster.shots import Shot
 from dreamland.renderers.realtime.weights_file import GROUP_OF, SHIPPED
 from dreamland.renderers.scenery.stage import Stage
+from dreamland.world.actors import NOBODY
 from dreamland.world.street import built_in_street
 
 
@@ -164,6 +166,27 @@ def test_the_measures_of_cities_by_hand():
         None,
         None,
     ]
+
+
+def test_a_generator_that_follows_surfaces_is_told_a_citys_viewpoints(tmp_path, monkeypatch):
+    shots = [Shot(view.stage, NOBODY, view.camera) for view in street_shots("town", [0, 10], (36, 64))]
+    monkeypatch.setattr(cities, "_street_shots", lambda *_: shots)
+    use_random_resnet(monkeypatch, tmp_path)
+    told = []
+
+    def generate(layers, preserved, prompts, seeds, viewpoints=None):
+        told.append(viewpoints)
+        return layers.image
+
+    follower = SimpleNamespace(fingerprint="follower", slow=False, follows_surfaces=True, generate=generate)
+    judge = SimpleNamespace(
+        name="a judge", features=lambda image: image.mean((0, 1)), read=lambda image: (None, image[..., 0] + 1.0)
+    )
+    photos = find_photos(save_photos(tmp_path / "photos"))
+    pipelines = {"follower": Pipeline(follower, device="cpu")}
+    jury = panel.Panel(judge, judge, "cpu")
+    cities.evaluate_cities({"a": None}, pipelines, jury, photos, (36, 64), 2, prompt="", rater=None, out=tmp_path)
+    np.testing.assert_array_equal(told[0].poses, [view.camera.pose for view in shots])
 
 
 def test_cities_are_scored(real_data, arguments, tmp_path, monkeypatch):
