@@ -9,6 +9,7 @@ import shapely
 
 from dreamland import Actor, Mount, Scene, SemanticClass
 from dreamland.agents import expert_action
+from dreamland.renderers.generators import generator_loader
 from dreamland.renderers.raster.renderer import CpuRenderer
 from dreamland.renderers.raster.shots import ego_shots
 from dreamland.renderers.scenery.stage import Stage
@@ -43,6 +44,11 @@ def street_shots(prompt, frames, size=(144, 256), seed=0, mount=None):
     episode = built_in_street(seed, max(frames) + 1, prompt)
     stage, rig = Stage.of(episode), Rig(mount or Mount(), size)
     return [ego_shots(stage, episode.frames[n], rig)[0] for n in frames]
+
+
+def load_generator(renderer):
+    """What `renderer=` names, on the CPU."""
+    return generator_loader(renderer)("cpu")
 
 
 def drive(env, steps):

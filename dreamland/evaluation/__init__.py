@@ -1,1 +1,1 @@
-"""`dreamland evaluate`: how real a renderer's frames look, and how true they stay to the simulator."""
+"""`dreamland evaluate`: what a renderer's frames teach, how real they look, and how true they stay to the scene."""

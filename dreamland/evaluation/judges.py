@@ -13,7 +13,7 @@ from dreamland.core import checks
 from dreamland.core.hub import explained
 from dreamland.datasets.photos import find_labels, find_photos, read_photo
 from dreamland.evaluation.features import normalised, to_tensor
-from dreamland.renderers.realtime.weights_file import GROUP_OF, GROUPS
+from dreamland.renderers.realtime.weights_file import CLASS_OF_GROUP, GROUP_OF, GROUPS
 from dreamland.world.camera import FAR
 from dreamland.world.semantics import SemanticClass
 
@@ -121,8 +121,7 @@ class DinoProbe:
         values = _at_size_of(image, maps)
         groups = values[:-1].argmax(0)
         log_depth = values[-1]
-        class_of_group = np.array([group[0] for group in GROUPS], np.uint8)
-        return class_of_group[groups], np.exp(log_depth)
+        return CLASS_OF_GROUP[groups], np.exp(log_depth)
 
 
 def _by_patch(maps: Tensor) -> Tensor:

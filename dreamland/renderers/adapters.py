@@ -67,9 +67,14 @@ class Adapter:
             parameter.data.copy_(parameter.new_tensor(self.weights[name]))
 
 
+def file_name(role: str) -> str:
+    """The name of the adapter's file in a trainer's folder."""
+    return f"{role}.safetensors"
+
+
 def locate(source: PathLike, role: str) -> Path:
     """The file, given it or the trainer's folder."""
-    return Path(source) / f"{role}.safetensors" if Path(source).is_dir() else Path(source)
+    return Path(source) / file_name(role) if Path(source).is_dir() else Path(source)
 
 
 def _header(path: Path) -> JsonObject:

@@ -175,8 +175,3 @@ def generator_loader(renderer: RendererChoice) -> Callable[[str], Generator | No
     if is_adapter(path, "generator"):
         return partial(_load_diffusion_generator, {"checkpoint": path})
     return partial(_load_realtime, read_weights(path / SHIPPED.name if path.is_dir() else path))
-
-
-def load_generator(renderer: RendererChoice, device: str) -> Generator | None:
-    """The generator that `renderer=` names, on "cpu" or "cuda:N", or None for "sim"."""
-    return generator_loader(renderer)(device)

@@ -1,1 +1,1 @@
-"""Data sets, the renderers' trainers, and their evaluation."""
+"""The renderers' trainers, and the training loop that the tuning of VLMs shares."""

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dreamland.core import checks
-from dreamland.renderers.adapters import Adapter
+from dreamland.renderers.adapters import Adapter, file_name
 from dreamland.renderers.diffusion import conditions
 from dreamland.renderers.diffusion.loading import Loader
 from dreamland.training.loop import TrainingLoop
@@ -102,7 +102,7 @@ class DiffusionTrainer(ABC, Generic[Examples]):
     @classmethod
     def published(cls) -> list[str]:
         """The names of the files that `publish` writes, the weights first."""
-        return [f"{cls.role}.safetensors"]
+        return [file_name(cls.role)]
 
     @classmethod
     @abstractmethod
@@ -162,7 +162,7 @@ class DiffusionTrainer(ABC, Generic[Examples]):
         if Path(model).is_dir():
             model = str(Path(model).absolute())
         arrays = {name: parameter.detach().cpu().numpy() for name, parameter in self.weights.items()}
-        Adapter(self.role, model, self.recipe.pixels, arrays).save(out / f"{self.role}.safetensors")
+        Adapter(self.role, model, self.recipe.pixels, arrays).save(out / file_name(self.role))
 
 
 class FlowTrainer(DiffusionTrainer[Examples]):

@@ -19,14 +19,14 @@ from dreamland.datasets.photos import find_labels, find_photos
 from dreamland.evaluation.features import RESNET, ResNetFeatures, to_tensor
 from dreamland.renderers.realtime.network import RealtimeNetwork
 from dreamland.renderers.realtime.painting import HUE_ADJUSTMENTS
-from dreamland.renderers.realtime.weights_file import VARIETY, WIDTHS, widths_of, write_weights
+from dreamland.renderers.realtime.weights_file import SHIPPED, VARIETY, WIDTHS, widths_of, write_weights
 from dreamland.training import losses
 from dreamland.training.loop import CHECKPOINT, State, TrainingLoop, read_checkpoint, training_folder
 from dreamland.training.samples import CLASS, NEARNESS, RGB, TEACHER_RGB, Samples, crops
 from dreamland.training.schedule import Schedule
 from dreamland.world.semantics import SemanticClass
 
-WEIGHTS = "realtime.safetensors"
+WEIGHTS = SHIPPED.name  # which `renderer=` looks for in a folder
 PREVIEW = "preview.png"
 _STUDENT_WIDTHS = (16, 32, 48, 64)  # a teacher gives each pixel its target, so a wide view paints no blotches
 _SHIFT = 8  # pixels cut from the crops' edges when they are shifted

@@ -15,7 +15,7 @@ from dreamland.evaluation.features import Probe, ResNetFeatures
 from dreamland.renderers.raster.renderer import CpuRenderer
 from dreamland.renderers.raster.shots import ego_shots
 from dreamland.renderers.realtime.painting import nearness_of
-from dreamland.renderers.realtime.weights_file import GROUP_OF, GROUPS
+from dreamland.renderers.realtime.weights_file import CLASS_OF_GROUP, GROUP_OF
 from dreamland.renderers.scenery.stage import Stage
 from dreamland.world.camera import Mount, Rig
 from dreamland.world.layers import Layers
@@ -37,7 +37,6 @@ _PROMPT_SHARES = {"": 0.5, "overcast": 0.1, "random": 0.4}
 _LABEL_MARGIN = 0.25  # unsure labels are left out: shaded trees taken for walls would teach blotchy walls
 _FRAMES_A_STREET = 10
 _MAX_RENDERS = 4000  # all are held in memory, at 2 MB each
-_CLASS_OF_GROUP = np.array([group[0] for group in GROUPS], np.uint8)
 _GROUP_OF_CLASS = np.array(GROUP_OF, np.uint8)
 
 
@@ -96,7 +95,7 @@ class Samples:
         photos = [read_photo(path, height) for path in tqdm(paths, "Reading") for height in _PHOTO_HEIGHTS]
         frames = simulator_frames(streets, rng)
         _label_the_rest(photos, frames, features)
-        return cls(photos=[np.dstack([photo.image, _CLASS_OF_GROUP[photo.groups]]) for photo in photos], frames=frames)
+        return cls(photos=[np.dstack([photo.image, CLASS_OF_GROUP[photo.groups]]) for photo in photos], frames=frames)
 
     @classmethod
     def from_teacher(cls, folder: Path, rng: np.random.Generator) -> "Samples":

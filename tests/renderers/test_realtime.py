@@ -10,9 +10,8 @@ import numpy as np
 import pytest
 import safetensors.numpy
 import torch
-from helpers import RENDERER, street_shots
+from helpers import RENDERER, load_generator, street_shots
 
-from dreamland.renderers.generators import load_generator
 from dreamland.renderers.realtime import cpu, network
 from dreamland.renderers.realtime._kernels import vectors
 from dreamland.renderers.realtime.cpu import CpuRealtime
@@ -184,7 +183,7 @@ def test_the_cpu_form_needs_no_torch():
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_generator_that_has_run_still_runs_after_a_fork():
-    generator = load_generator("realtime", "cpu")
+    generator = load_generator("realtime")
     layers = noise((64, 64))
     before = generate(generator, layers)
     child = multiprocessing.get_context("fork").Process(
@@ -197,14 +196,14 @@ def test_a_generator_that_has_run_still_runs_after_a_fork():
 
 def test_layers_of_different_sizes_are_refused():
     with pytest.raises(ValueError, match="one size"):
-        generate(load_generator("realtime", "cpu"), frames(noise((16, 16)).image, noise((32, 32)).semantic))
+        generate(load_generator("realtime"), frames(noise((16, 16)).image, noise((32, 32)).semantic))
 
 
 def test_traffic_lights_pass_through_unchanged():
     layers = noise((32, 48))
     lights = layers.semantic == SemanticClass.TRAFFIC_LIGHT
     assert lights.sum() > 50
-    np.testing.assert_array_equal(generate(load_generator("realtime", "cpu"), layers)[lights], layers.image[lights])
+    np.testing.assert_array_equal(generate(load_generator("realtime"), layers)[lights], layers.image[lights])
 
 
 def test_the_network_changes_participants_in_brightness_alone():
@@ -222,7 +221,7 @@ def test_half_precision_agrees_to_rounding_at_an_odd_size():
 
 
 def test_a_frame_does_not_depend_on_its_batch_or_on_earlier_sizes():
-    generator = load_generator("realtime", "cpu")
+    generator = load_generator("realtime")
     layers = RENDERER.draw(street_shots("town", [0, 30, 60]))
     batch = generate(generator, layers)
     generate(generator, layers[:, :50, :70])
@@ -233,7 +232,7 @@ def test_a_frame_does_not_depend_on_its_batch_or_on_earlier_sizes():
 @pytest.mark.parametrize("prompt", ["sunny", "night", "sunset", "fog"])
 def test_the_prompts_light_survives(prompt):
     layers = RENDERER.draw(street_shots(prompt, [10, 60]))[[0, 1] * 20]  # in forty looks
-    change = generate(load_generator("realtime", "cpu"), layers) - layers.image
+    change = generate(load_generator("realtime"), layers) - layers.image
     assert np.abs(change.mean(axis=(0, 1, 2))).max() < 12
 
 
@@ -274,8 +273,7 @@ def test_weights_load_from_a_file_or_its_folder_and_have_their_own_fingerprint(t
     weights["head.bias"] += 0.1
     write_weights(tmp_path / "realtime.safetensors", weights)
     prints = [
-        load_generator(name, "cpu").fingerprint
-        for name in (tmp_path, str(tmp_path / "realtime.safetensors"), "realtime")
+        load_generator(name).fingerprint for name in (tmp_path, str(tmp_path / "realtime.safetensors"), "realtime")
     ]
     assert prints[0] == prints[1] != prints[2]
 
@@ -294,4 +292,4 @@ def test_bad_weights_are_explained(tmp_path):
     ]:
         write()
         with pytest.raises(ValueError, match=message):
-            load_generator(path, "cpu")
+            load_generator(path)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tiny
 import torch
-from helpers import RENDERER, street_shots
+from helpers import RENDERER, load_generator, street_shots
 
 from dreamland.cli import main
 from dreamland.datasets.collect import Sampling, collect
@@ -15,7 +15,6 @@ from dreamland.datasets.drives import Drives
 from dreamland.datasets.shards import Split
 from dreamland.renderers.adapters import Adapter
 from dreamland.renderers.diffusion import FluxEditor
-from dreamland.renderers.generators import load_generator
 from dreamland.training import loop
 from dreamland.training.denoising import DiffusionRecipe
 from dreamland.training.diffusion import train_diffusion
@@ -78,7 +77,7 @@ def test_held_out_loss_falls_and_is_worse_with_shuffled_conditions(data, models,
     if role == "generator":
         assert set(learned) == {"weight", "bias"} and learned["weight"][:, 32:].any()
         base = {"model": models[role], "pixels": SETTINGS["pixels"]}
-        images = [load_generator(r, "cpu").generate(layers, None, [""], [0]) for r in (tmp_path, base)]
+        images = [load_generator(r).generate(layers, None, [""], [0]) for r in (tmp_path, base)]
         assert np.abs(images[0].astype(int) - images[1]).mean() > 3
     else:
         loaded = FluxEditor(tmp_path, device="cpu").pipeline.transformer.state_dict()

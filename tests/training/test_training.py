@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import tiny_resnet
 import torch
-from helpers import RENDERER, street_shots
+from helpers import RENDERER, load_generator, street_shots
 from PIL import Image
 
 from dreamland.cli import main
@@ -19,7 +19,6 @@ from dreamland.datasets.shards import Split
 from dreamland.evaluation.features import Probe, ResNetFeatures
 from dreamland.evaluation.judges import Dino
 from dreamland.evaluation.metrics import kid
-from dreamland.renderers.generators import load_generator
 from dreamland.renderers.realtime.cpu import CpuRealtime
 from dreamland.renderers.realtime.weights_file import GROUP_OF, VARIETY, read_weights, widths_of
 from dreamland.training import loop
@@ -119,7 +118,7 @@ def test_real_photos_teach_it_to_make_unseen_streets_look_more_real(real_data, t
 
     unseen = RENDERER.draw([shot for seed in range(9, 13) for shot in street_shots("town", [10, 40, 70], seed=seed)])
     before = unreality(unseen.image)
-    assert unreality(load_generator(weights, "cpu").generate(unseen, unseen.preserved(), [], range(12))) < 0.97 * before
+    assert unreality(load_generator(weights).generate(unseen, unseen.preserved(), [], range(12))) < 0.97 * before
     assert unreality(repainted(weights.parent, unseen).astype(np.uint8)) < 0.99 * before
 
 
@@ -188,7 +187,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(photos, resnet, tmp_path
     )
     head = read_weights(whole)["head.weight"]
     assert head[:3].any() and not head[3:].any()  # photos teach no change of hue
-    assert load_generator(whole, "cpu").fingerprint != load_generator("realtime", "cpu").fingerprint
+    assert load_generator(whole).fingerprint != load_generator("realtime").fingerprint
     with pytest.raises(ValueError, match="steps was 4"):
         train_realtime(photos, tmp_path / "parts", RealtimeRecipe(steps=9, features=resnet), "cpu")
 

@@ -75,7 +75,8 @@ class VideoGenerator:
     Args:
         model: a hub id or a folder.
         controlnet: likewise, the ControlNet of `control`, or of depth if that is "both".
-        semantic_controlnet: likewise, that of the classes, for "both". On the hub, all are branches of one repository.
+        semantic_controlnet: likewise, that of the classes, for "both". A hub id is read at the branch that NVIDIA's
+            repository has for that part.
         control: "both", "depth" or "semantic". By default it is "both", or "depth" if only `controlnet` is given.
         steps, guidance: as in diffusers.
         pixels: how many the model draws in a frame.

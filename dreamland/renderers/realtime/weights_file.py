@@ -47,6 +47,7 @@ GROUP_NAMES = (
     "other",
 )
 GROUP_OF = [next(number for number, group in enumerate(GROUPS) if kind in group) for kind in SemanticClass]
+CLASS_OF_GROUP = np.array([group[0] for group in GROUPS], np.uint8)  # the class that stands for each
 
 Weights = dict[str, np.ndarray]  # float32, by the names of `description.weight_shapes`, and `VARIETY`
 VARIETY = "variety"  # one number, as `looks.draw_looks` takes it
@@ -80,14 +81,14 @@ def read_weights(path: PathLike) -> Weights:
             header = FORMAT.check(json.loads(metadata.get("dreamland", "{}")))
             weights = {name: file.get_tensor(name).astype(np.float32) for name in file.keys()}  # noqa: SIM118
         if header["version"] == 1 and "stem.weight" in weights:
-            weights = from_version_1(weights)
+            weights = _from_version_1(weights)
         _check(weights)
     except (safetensors.SafetensorError, IndexError, TypeError, ValueError) as error:
         raise ValueError(f"Cannot read the real-time weights {path}: {error}") from error
     return weights
 
 
-def from_version_1(weights: Weights) -> Weights:
+def _from_version_1(weights: Weights) -> Weights:
     """Weights that read no depth and have one look, in today's shapes. They paint the same pictures."""
     stem = np.insert(weights["stem.weight"], INPUTS - 1, 0, axis=1)
     return weights | {"stem.weight": stem, VARIETY: np.zeros(1, np.float32)}

@@ -10,14 +10,13 @@ import safetensors.torch
 import tiny
 import torch
 from diffusers import FluxControlPipeline
-from helpers import RENDERER, street_shots
+from helpers import RENDERER, load_generator, street_shots
 from PIL import Image
 
 from dreamland.core.errors import ModelError
 from dreamland.renderers.captions import CITIES, WEATHERS, caption
 from dreamland.renderers.diffusion import DiffusionGenerator, conditions, loading
 from dreamland.renderers.families import FAMILIES
-from dreamland.renderers.generators import load_generator
 from dreamland.renderers.pipeline import Pipeline
 from dreamland.renderers.scenery.prompts import VOCABULARY, episode_look
 
@@ -45,7 +44,7 @@ def generate(generator, layers, prompts=("rain", "fog", "snow"), seeds=(1, 2, 3)
 
 @pytest.mark.parametrize("name", FAMILIES)
 def test_a_frame_depends_on_its_own_depth_prompt_and_seed_alone(options, layers, name):
-    generator = load_generator(options(name) | {"batch": 2}, "cpu")
+    generator = load_generator(options(name) | {"batch": 2})
     state = torch.get_rng_state()
     batch = generate(generator, layers)
     assert batch.shape == (3, *SIZE, 3) and batch.std() > 3
@@ -61,7 +60,7 @@ def test_a_frame_depends_on_its_own_depth_prompt_and_seed_alone(options, layers,
 @pytest.mark.parametrize("name", ["flux-frozen", "sdxl", "sd3", "sd15"])
 def test_it_draws_what_diffusers_does_from_an_ordinary_depth_picture(options, layers, name):
     """The published examples give a PIL picture, which each pipeline scales as its model was trained."""
-    generator = load_generator(options(name), "cpu")
+    generator = load_generator(options(name))
     # Depth whose inverse is a whole number of 255ths, so that the picture loses nothing.
     shades = np.random.default_rng(0).integers(256, size=SIZE, dtype=np.uint8)
     shades[0, :2] = 0, 255
@@ -89,7 +88,7 @@ def test_it_draws_what_diffusers_does_from_an_ordinary_depth_picture(options, la
 
 
 def test_the_widened_flux_starts_as_the_base_model_and_can_see_classes(options, layers):
-    widened, frozen = (load_generator(options(name), "cpu") for name in ("flux", "flux-frozen"))
+    widened, frozen = (load_generator(options(name)) for name in ("flux", "flux-frozen"))
     np.testing.assert_array_equal(generate(widened, layers), generate(frozen, layers))
     change = widened.pipeline.transformer.x_embedder.change
     assert change.in_features == 48  # noise, depth and classes, as 128 becomes 192
@@ -100,7 +99,7 @@ def test_the_widened_flux_starts_as_the_base_model_and_can_see_classes(options, 
 
 @pytest.mark.parametrize("name", ["flux", "sdxl", "sd3", "sd15"])
 def test_the_few_step_preset_fuses_its_lora(options, name):
-    plain, fast = (load_generator(options(key), "cpu") for key in (name, f"{name}-fast"))
+    plain, fast = (load_generator(options(key)) for key in (name, f"{name}-fast"))
     first, second = (getattr(g.pipeline, "unet", None) or g.pipeline.transformer for g in (plain, fast))
     changed = {key for key, value in second.state_dict().items() if not torch.equal(value, first.state_dict()[key])}
     assert changed and all("to_v" in key for key in changed)
@@ -198,7 +197,7 @@ def test_a_gated_or_missing_model_says_what_to_do(monkeypatch, kind, advice):
 
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", refuse)
     with pytest.raises(ModelError, match=f"SD3-Controlnet-Depth.*{advice}"):
-        load_generator("sd3", "cpu")
+        load_generator("sd3")
 
 
 def test_a_model_that_is_too_large_is_refused_before_it_is_fetched(monkeypatch, options):
@@ -206,7 +205,7 @@ def test_a_model_that_is_too_large_is_refused_before_it_is_fetched(monkeypatch, 
     monkeypatch.setattr(FluxControlPipeline, "download", None)
     for renderer in ("flux", options("sd15")):
         with pytest.raises(ModelError, match=r"too large.*GB free.*realtime"):
-            load_generator(renderer, "cpu")
+            load_generator(renderer)
 
 
 @pytest.mark.parametrize(
@@ -221,7 +220,7 @@ def test_a_model_that_is_too_large_is_refused_before_it_is_fetched(monkeypatch, 
 )
 def test_bad_options(renderer, message):
     with pytest.raises(ValueError, match=message):
-        load_generator(renderer, "cpu")
+        load_generator(renderer)
 
 
 def test_captions_agree_with_the_background_and_leave_a_users_words_alone():

@@ -2,12 +2,11 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
-from helpers import RENDERER, Inverter, street_shots
+from helpers import RENDERER, Inverter, load_generator, street_shots
 from PIL import Image
 
 from dreamland.bench import drawing
 from dreamland.renderers.diffusion import TurboGenerator
-from dreamland.renderers.generators import load_generator
 from dreamland.renderers.pipeline import Pipeline
 from dreamland.renderers.replay import replay
 from dreamland.renderers.viewpoints import Viewpoints
@@ -28,7 +27,7 @@ def shots():
 
 @pytest.mark.parametrize("steps", [2, 4])
 def test_it_draws_what_diffusers_does_in_the_last_of_its_steps(options, shots, steps):
-    generator = load_generator(options | {"strength": 1 / steps}, "cpu")
+    generator = load_generator(options | {"strength": 1 / steps})
     layers = RENDERER.draw(shots[:1])
     (expected,) = generator.pipeline(
         "fog",
@@ -102,4 +101,4 @@ def test_the_benchmark_times_it_where_its_weights_are(options, monkeypatch):
 )
 def test_bad_options(renderer, message):
     with pytest.raises(ValueError, match=message):
-        load_generator(renderer, "cpu")
+        load_generator(renderer)
