@@ -13,6 +13,7 @@ MAX_SIDE = 10_000.0  # m
 _MOST_LANES = 100
 ROOF_SHAPES = ("flat", "gabled", "hipped", "pyramidal", "skillion", "dome", "onion", "round", "mansard")
 BARRIER_THICKNESS = {"wall": 0.3, "fence": 0.08, "hedge": 0.9}  # m
+GATE_WIDTH = 1.2  # m, of a gate that has no `width` tag
 Bounds = tuple[float, float, float, float]  # west, south, east, north
 
 
@@ -22,7 +23,7 @@ class Building:
 
     footprint: Geometry
     height: float  # to the top of the roof
-    source_id: str  # as in "way/12"
+    source_id: str  # such as "way/12"; no other building of the layout may have it
     min_height: float = 0.0  # of its underside
     tags: dict[str, str] = field(default_factory=dict)
     parts: tuple["Building", ...] = ()  # drawn in place of the whole
@@ -60,7 +61,8 @@ class Spot:
     point: shapely.Point
     # tree, bush, lamp, bench, bin, bus_stop, gate, shop, crossing, signal, stop, give_way or mini_roundabout
     kind: str
-    tags: dict[str, str] = field(default_factory=dict)  # OSM's for whom a sign is for, a shop's name, a gate's width
+    # OSM's tags that say which traffic a sign is for; or a shop's `name`, or a gate's `width`
+    tags: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -173,10 +173,12 @@ def build_city(
     """Build a city. The same arguments give the same one.
 
     Args:
-        prompt: the instruction.
+        layout: its plan, such as `read_layout` gives.
+        prompt: how it should look, such as "old harbour town, red brick".
+        seed: of all that is left to chance, such as colours and trees.
         reference: an RGB picture of the wanted style.
         designer: a VLM, in place of the rules.
-        design: a design.json, in place of all three.
+        design: a design.json, in place of a prompt, a reference and a designer.
         painter: such as `painting.diffusion.DiffusionPainter`, in place of procedural facades.
         critic: such as `painting.critics.MllmCritic`, in place of measurements.
         most: how many buildings, the largest first, a given painter paints and a given critic sees.

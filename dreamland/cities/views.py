@@ -23,6 +23,7 @@ from dreamland.world.actors import NOBODY
 from dreamland.world.camera import Camera, looking
 
 EYE_HEIGHT = 1.7  # m
+_UPWARD_SLOPE = 0.08  # at which a street camera looks
 _AERIAL_FOV = math.radians(45)
 _AERIAL_ELEVATION = math.radians(52)
 _CANDIDATES = 400  # street poses, of which the best are taken
@@ -69,9 +70,9 @@ def _building_scores(layout: Layout, points: np.ndarray, looked_at: np.ndarray) 
     return scores
 
 
-def street_poses(layout: Layout, count: int, seed: int = 0) -> np.ndarray:
+def street_poses(layout: Layout, count: int) -> np.ndarray:
     """Rows of x, y and heading, outside every building, with an open view ahead and mostly with buildings near."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(0)
     candidates = max(_CANDIDATES, 4 * count)
     streets = [road.line for road in carriageways(layout) if road.kind != "service"]
     if streets:
@@ -91,10 +92,11 @@ def street_poses(layout: Layout, count: int, seed: int = 0) -> np.ndarray:
     return np.column_stack([points, headings])[np.argsort(-scores)[:count]]
 
 
-def street_camera(pose: np.ndarray, size: Size, pitch: float = 0.08) -> Camera:
-    """At eye height, from x, y and a heading. `pitch` is the slope at which it looks up."""
+def street_camera(pose: np.ndarray, size: Size) -> Camera:
+    """At eye height, from x, y and a heading."""
     x, y, heading = pose
-    return looking((x, y, EYE_HEIGHT), (x + math.cos(heading), y + math.sin(heading), EYE_HEIGHT + pitch), size)
+    target = (x + math.cos(heading), y + math.sin(heading), EYE_HEIGHT + _UPWARD_SLOPE)
+    return looking((x, y, EYE_HEIGHT), target, size)
 
 
 def _smooth_pictures(stage: Stage, cameras: list[Camera]) -> list[np.ndarray]:
@@ -132,11 +134,9 @@ def _flight(layout: Layout, size: Size, frames: int) -> Iterator[Camera]:
             yield street_camera(pose + distance * forwards, size)
 
 
-def write_flight(
-    city: Contents, path: PathLike, size: Size = (360, 640), frames: int = 192, prompt: str = "sunny"
-) -> None:
-    """Write a video of a flight over the city and through it, in the prompt's time of day and weather."""
-    stage = city.stage(prompt)
+def write_flight(city: Contents, path: PathLike, size: Size = (360, 640), frames: int = 192) -> None:
+    """Write a video of a flight over the city and through it."""
+    stage = city.stage()
     rows, columns = size
     cameras = list(_flight(city.layout, (2 * rows, 2 * columns), frames))
     with video_writer(path, size, _FRAMES_A_SECOND) as write:

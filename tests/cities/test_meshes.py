@@ -5,10 +5,11 @@ from embreex import mesh_construction, rtcore_scene
 from helpers import RENDERER
 
 from dreamland import SemanticClass as Kind
-from dreamland.cities import Building, Layout, build_city, procedural_layout, read_layout
+from dreamland.cities import Area, Building, Layout, build_city, procedural_layout, read_layout
 from dreamland.cities.designing.styles import Style
 from dreamland.cities.layout import ROOF_SHAPES
 from dreamland.cities.meshing.buildings import building_mesh, solids
+from dreamland.cities.meshing.fronts import Fronts
 from dreamland.cities.meshing.ground import CLASSES
 from dreamland.cities.views import street_camera, street_poses
 from dreamland.renderers.raster.shots import Shot
@@ -20,7 +21,8 @@ from dreamland.world.camera import looking
 def solid(footprint, shape, height=14.0, low=0.0, tags=None):
     building = Building(footprint, height, "way/1", low, {"roof:height": "4"} | (tags or {}))
     style = Style("way/1", "", "brick", "#aa6644", shape, shops=True)
-    return building_mesh([building], style, np.random.default_rng(0))
+    square = Area(shapely.box(-99, -99, 99, 99), "paths", "square")  # so that any wall may have shops
+    return building_mesh([building], style, np.random.default_rng(0), Fronts(Layout((0, 0, 1, 1), areas=(square,))))
 
 
 def area_vectors(mesh):
@@ -95,7 +97,7 @@ def test_the_map_is_where_it_should_be_and_nothing_false_blocks_a_street(city):
     assert look_down(city, -25, -25, 50) == (Kind.SIDEWALK, 0)  # a courtyard, which is paved
     assert look_down(city, -50, 60) == (Kind.TERRAIN, 0)  # over a tunnel
     assert look_down(city, 30, 30, 50) == (Kind.BUILDING, 30)
-    through = RENDERER.draw([Shot(city.stage(), NOBODY, street_camera(np.array([-30, -58, np.pi / 2]), (17, 17), 0))])
+    through = RENDERER.draw([Shot(city.stage(), NOBODY, looking((-30, -58, 1.7), (-30, 0, 1.7), (17, 17)))])
     assert through.depth[0, 8, 8] == pytest.approx(38, abs=0.1)  # the passage leads to the courtyard's far wall
     assert city.markings and all(np.hypot(*line.points.T).min() > 5 for line in city.markings)
 

@@ -11,7 +11,7 @@ from dreamland.core import checks
 from dreamland.renderers.scenery.packing import MAX_TRIANGLES
 from dreamland.world.scenery import MAX_PICTURE_SIDE, MAX_PICTURES
 
-MAX_BYTES = 2**30  # of a file, and of what it unpacks to
+MAX_BYTES = 2**30  # of a file, which may unpack to twice as much
 
 
 @dataclass(frozen=True, eq=False)

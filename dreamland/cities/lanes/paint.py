@@ -1,4 +1,4 @@
-"""The lines on the roads. The renderer has one width of line, so a broad one is several side by side."""
+"""The lines on the roads. A city stores one width of line, so a broad one is several side by side."""
 
 from collections import defaultdict
 from collections.abc import Iterator

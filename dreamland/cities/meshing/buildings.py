@@ -12,7 +12,7 @@ from dreamland.cities.layout import Building, Layout
 from dreamland.cities.meshing import roofs
 from dreamland.cities.meshing.fronts import Fronts
 from dreamland.cities.sources import tags as tagging
-from dreamland.cities.sources.buildings import HEADROOM, bare_outline
+from dreamland.cities.sources.buildings import FLAT_ROOF, HEADROOM, bare_outline
 from dreamland.world import geometry, meshes
 from dreamland.world.meshes import Role, Surface, Texture
 from dreamland.world.models.buildings import BAY, SHOP_HEIGHT, STOREY
@@ -23,7 +23,6 @@ _GRID = 4  # bays and storeys in a facade's texture
 _PARAPET = 0.5  # m
 _LOWEST_SHOP = 2.9  # m
 _COMPASS = ("n", "nne", "ne", "ene", "e", "ese", "se", "sse", "s", "ssw", "sw", "wsw", "w", "wnw", "nw", "nnw")
-_FLAT_ROOF = {"roof:shape": "flat"}
 
 
 class _Band(NamedTuple):
@@ -46,7 +45,7 @@ def _pieces(building: Building) -> list[Building]:
         height = min(building.height, max(lowest, building.min_height + STOREY))
         pieces.append(replace(building, footprint=bare, height=height, tags={}))
     inherited = {key: value for key, value in building.tags.items() if key.endswith(("colour", "material"))}
-    return [replace(piece, tags=_FLAT_ROOF | inherited | piece.tags) for piece in pieces]
+    return [replace(piece, tags=FLAT_ROOF | inherited | piece.tags) for piece in pieces]
 
 
 def _carved(piece: Building, passages: shapely.STRtree) -> list[Building]:
@@ -57,7 +56,7 @@ def _carved(piece: Building, passages: shapely.STRtree) -> list[Building]:
     below = replace(piece, footprint=piece.footprint - shapely.union_all(crossing))
     if piece.height < HEADROOM + 1:
         return [below]
-    return [replace(below, height=HEADROOM, tags=piece.tags | _FLAT_ROOF), replace(piece, min_height=HEADROOM)]
+    return [replace(below, height=HEADROOM, tags=piece.tags | FLAT_ROOF), replace(piece, min_height=HEADROOM)]
 
 
 def _overlap_ranks(pieces: Sequence[Building]) -> list[int]:
@@ -147,17 +146,15 @@ def _roof_form(solid: Building, shape: str) -> roofs.Form:
     return roofs.Form(shape, rectangle, eaves=solid.height - rise, rise=rise, bearing=bearing)
 
 
-def _bands(solid: Building, eaves: float, style: Style, plain: Surface, fronts: Fronts | None) -> list[_Band]:
+def _bands(solid: Building, eaves: float, style: Style, plain: Surface, fronts: Fronts) -> list[_Band]:
     """From the bottom up: any shops, the windows, and a parapet. Some may have no height."""
-    walls = np.concatenate([np.stack([ring[:-1], ring[1:]], axis=1) for ring in geometry.outlines(solid.footprint)])
+    walls = np.stack(geometry.sides(solid.footprint), axis=1)
     bottom = solid.min_height
     if not (style.windows and eaves - bottom > 2.4 and solid.footprint.area > 12):
         return [_Band(walls, bottom, eaves, plain)]
     windows = plain.but(texture=FACADES[style.material], gloss=0.35 if style.material == "glass" else 0.0)
     may_have_shops = style.shops and bottom == 0 and eaves >= _LOWEST_SHOP
-    has_shops = np.full(len(walls), may_have_shops)
-    if may_have_shops and fronts is not None:
-        has_shops = fronts.face_a_street(walls)
+    has_shops = fronts.face_a_street(walls) if may_have_shops else np.zeros(len(walls), bool)
     windows_from = min(SHOP_HEIGHT, eaves) if has_shops.any() else bottom
     windows_to = eaves - _PARAPET if eaves - windows_from > 5 else eaves
     return [
@@ -169,7 +166,7 @@ def _bands(solid: Building, eaves: float, style: Style, plain: Surface, fronts: 
 
 
 def _solid_mesh(
-    solid: Building, style: Style, is_tallest: bool, fronts: Fronts | None, rng: np.random.Generator
+    solid: Building, style: Style, is_tallest: bool, fronts: Fronts, rng: np.random.Generator
 ) -> np.ndarray:
     """A part keeps its own tagged roof and colours. The design decides the rest."""
     is_part = solid.source_id != style.asset
@@ -197,10 +194,8 @@ def _solid_mesh(
     return meshes.join(*faces)
 
 
-def building_mesh(
-    pieces: Sequence[Building], style: Style, rng: np.random.Generator, fronts: Fronts | None = None
-) -> np.ndarray:
-    """One building's mesh, from its `solids`. Its shops are on the walls that `fronts` allows, or else on all."""
+def building_mesh(pieces: Sequence[Building], style: Style, rng: np.random.Generator, fronts: Fronts) -> np.ndarray:
+    """One building's mesh, from its `solids`. Its shops are on the walls that `fronts` allows."""
     tallest = max((solid.height for solid in pieces), default=0)
     solid_meshes = [_solid_mesh(solid, style, solid.height >= tallest - 1, fronts, rng) for solid in pieces]
     return meshes.join(np.empty((0, meshes.COLUMNS), np.float32), *solid_meshes)

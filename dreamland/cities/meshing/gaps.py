@@ -9,7 +9,7 @@ from shapely import Geometry
 from dreamland.cities.lanes.paving import Paving
 from dreamland.cities.lanes.sections import SIDEWALK
 from dreamland.cities.lanes.streets import is_street
-from dreamland.cities.layout import BARRIER_THICKNESS, Barrier, Layout
+from dreamland.cities.layout import BARRIER_THICKNESS, GATE_WIDTH, Barrier, Layout
 from dreamland.cities.sources.tags import length
 
 _FROM_WALKERS = 0.4  # m from a line that is kept clear to a barrier's face
@@ -54,7 +54,7 @@ def _gate_openings(layout: Layout, lines: np.ndarray) -> dict[int, list[Geometry
     mapped = shapely.STRtree([barrier.line for barrier in layout.barriers])
     openings: dict[int, list[Geometry]] = {}
     for gate, barrier in mapped.query(np.array([gate.point for gate in gates], object), "dwithin", 0.3).T.tolist():
-        width = length(gates[gate].tags.get("width")) or 2 * _PATH_ROOM
+        width = length(gates[gate].tags.get("width")) or GATE_WIDTH
         middle = lines[barrier].interpolate(lines[barrier].project(gates[gate].point))
         openings.setdefault(barrier, []).append(middle.buffer(width / 2, quad_segs=4))
     return openings

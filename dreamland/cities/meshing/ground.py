@@ -95,7 +95,7 @@ def _patches(tile: shapely.Polygon, trees: Mapping[str, shapely.STRtree], of_the
     return patches
 
 
-def patchwork(layout: Layout, paving: Paving, yards: Sequence[Geometry] = ()) -> Iterator[dict[str, Geometry]]:
+def patchwork(layout: Layout, paving: Paving, yards: Sequence[Geometry]) -> Iterator[dict[str, Geometry]]:
     """For each tile, the area of each of `CLASSES`, with no crossings yet.
 
     Args:

@@ -31,15 +31,8 @@ _PATH_ROOM = 0.4  # m likewise, on each side of a path's middle
 _LAMP_SPACING = 68.0
 _TREE_SPACING = 19.0
 _CLUTTER_SPACING = 110.0
-_CLUTTER = (
-    "clutter",
-    "clutter",
-    "notice",
-    "notice",
-    "notice",
-    "hydrant",
-    "post box",
-)  # variant 0 of the first is a bin
+# Kinds of prop, listed as often as they are likely. Variant 0 of "clutter" is a bin.
+_CLUTTER = ("clutter", "clutter", "notice", "notice", "notice", "hydrant", "post box")
 _TREES_A_HECTARE = {"forest": 50, "grass": 7, "gardens": 5, "scrub": 10}
 _BUSHES_A_HECTARE = {"scrub": 60}
 _THICKET_SPACING = 38.0  # m along the city's edge

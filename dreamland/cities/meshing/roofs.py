@@ -76,9 +76,9 @@ def known_shape(tag: str) -> str | None:
 
 
 def usual_rise(shape: str, rectangle: Rectangle) -> float:
-    """Metres from the eaves to the top, for a roof whose height is not tagged."""
+    """Metres from the eaves to the top, for a roof that is not flat, and whose height is not tagged."""
     radius = min(rectangle.half_width, rectangle.half_length)
-    rises = {"flat": 0.0, "dome": radius, "onion": 2.2 * radius, "pyramidal": min(radius, 6)}
+    rises = {"dome": radius, "onion": 2.2 * radius, "pyramidal": min(radius, 6)}
     return rises.get(shape, min(0.6 * radius, 4))
 
 
@@ -134,7 +134,7 @@ def _slopes_and_gables(footprint: shapely.Polygon, form: Form) -> tuple[np.ndarr
             lowest_in = _below(lowest_in, plane - other)
         face = footprint & shapely.MultiPoint(np.reshape(lowest_in, (-1, 2)) + centre).convex_hull
         triangles.append(geometry.triangulated(face))
-        edges += [np.stack([ring[:-1], ring[1:]], axis=1) for ring in geometry.outlines(face)]
+        edges.append(np.stack(geometry.sides(face), axis=1))
 
     def height(points: np.ndarray) -> np.ndarray:
         return ((points - centre) @ planes[:, :2].T + planes[:, 2]).min(axis=-1).clip(0)

@@ -8,7 +8,7 @@ from dreamland.cities.contents import Asset
 from dreamland.cities.lanes import curves
 from dreamland.cities.layout import Layout
 from dreamland.cities.sources.tags import RAILWAYS
-from dreamland.world import meshes
+from dreamland.world import geometry, meshes
 from dreamland.world.meshes import Surface, Texture
 from dreamland.world.scene import KERB_HEIGHT
 from dreamland.world.semantics import SemanticClass
@@ -44,7 +44,7 @@ def _bed_picture() -> np.ndarray:
 def _strip(line: shapely.LineString, offset: float, width: float, surface: Surface, height: float = 0.0) -> np.ndarray:
     """A level band `offset` metres to the right of a line. Its texture is as long as it is wide."""
     points = shapely.get_coordinates(line)
-    along = np.append(0, np.cumsum(np.hypot(*np.diff(points, axis=0).T))) / width
+    along = geometry.arc_lengths(points) / width
     right = np.column_stack(
         [curves.offset(points, offset + width / 2), np.full_like(along, height + _PROUD), along, 0 * along]
     )

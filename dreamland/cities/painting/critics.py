@@ -5,10 +5,11 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from dreamland.cities.city import Asset
+from dreamland.cities.contents import Asset
 from dreamland.cities.designing.mllm import tidy
 from dreamland.cities.designing.rules import colour_name
 from dreamland.cities.designing.styles import Style, rgb
+from dreamland.cities.importing.shapes import area_vectors
 from dreamland.cities.painting.projection import UNPAINTED, face_normals, texel_corners, welded
 from dreamland.renderers.pictures import tiled
 from dreamland.vlm import Vlm, ask_or_warn
@@ -72,8 +73,7 @@ def _walls(asset: Asset) -> np.ndarray:
 
 
 def _area(mesh: np.ndarray) -> float:
-    first, second, third = meshes.corners_of(mesh).swapaxes(0, 1)
-    return float(np.linalg.norm(np.cross(second - first, third - first), axis=1).sum()) / 2
+    return float(np.linalg.norm(area_vectors(meshes.corners_of(mesh)), axis=1).sum())
 
 
 def _hole_share(pixels: np.ndarray) -> float:

@@ -12,7 +12,7 @@ import xxhash
 from diffusers.models import ControlNetModel
 from PIL import Image
 
-from dreamland.cities.city import Asset
+from dreamland.cities.contents import Asset
 from dreamland.cities.painting.projection import Texels, back_project, unwrapped
 from dreamland.cities.painting.studio import Studio
 from dreamland.core import checks

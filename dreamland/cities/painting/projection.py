@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
-from dreamland.cities.city import Asset
+from dreamland.cities.contents import Asset
 from dreamland.core import checks
 from dreamland.world import meshes
 from dreamland.world.camera import Camera

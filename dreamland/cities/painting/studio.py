@@ -14,6 +14,7 @@ from dreamland.world.camera import Camera, looking
 from dreamland.world.layers import Layers
 
 _FOV = math.radians(54)
+_ELEVATION = math.radians(30)  # of the cameras, seen from the asset
 
 
 class Studio:
@@ -25,14 +26,14 @@ class Studio:
         pictures, meshes = numbered_pictures(assets)
         self._showroom = Showroom(meshes, pictures)
 
-    def cameras(self, number: int, side: int, elevation: float = math.radians(30)) -> list[Camera]:
+    def cameras(self, number: int, side: int) -> list[Camera]:
         """Four, a quarter turn apart, that each see all of an asset in a frame of `side` by `side` pixels."""
         low, high = self._assets[number].bounds
         centre = (low + high) / 2
         distance = 0.5 * math.dist(low, high) / math.sin(_FOV / 2)
         bearings = np.arange(4) * math.pi / 2 + math.pi / 8
-        slopes = np.full(4, math.tan(elevation))
-        directions = np.column_stack([np.cos(bearings), np.sin(bearings), slopes]) * math.cos(elevation)
+        slopes = np.full(4, math.tan(_ELEVATION))
+        directions = np.column_stack([np.cos(bearings), np.sin(bearings), slopes]) * math.cos(_ELEVATION)
         eyes = centre + distance * directions
         return [looking(eye, centre, (side, side), _FOV, 3 * distance) for eye in eyes]
 

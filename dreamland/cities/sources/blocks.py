@@ -11,12 +11,11 @@ import shapely.ops
 from shapely import Geometry
 
 from dreamland.cities.lanes import curves
-from dreamland.cities.layout import BARRIER_THICKNESS, Area, Barrier, Road, Spot
+from dreamland.cities.layout import BARRIER_THICKNESS, GATE_WIDTH, Area, Barrier, Road, Spot
 from dreamland.cities.sources.lots import SETBACK, Plot, around_a_courtyard, towers
 from dreamland.world import geometry
 
 Range = tuple[float, float]  # the least and the most
-_GATE_WIDTH = 1.2  # m
 _DRIVE_WIDTH = 3.0  # m
 _ALLEY_WIDTHS = (1.2, 1.3)  # m between its walls
 _DEAD_END_SHARE = 0.5  # of the alleys, which lead to a walled yard
@@ -205,7 +204,7 @@ class Blocks:
         if frontage.line.length < 8:
             return
         if edging is not None:
-            width = _DRIVE_WIDTH if rng.random() < housing.drives else _GATE_WIDTH
+            width = _DRIVE_WIDTH if rng.random() < housing.drives else GATE_WIDTH
             self._add_gate(frontage.line.interpolate(rng.uniform(0.25, 0.75), normalized=True), width)
         for kind, usual_count in (("tree", housing.trees), ("bush", housing.bushes)):
             for _ in range(rng.poisson(usual_count)):

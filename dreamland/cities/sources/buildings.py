@@ -14,11 +14,11 @@ from dreamland.cities.layout import Building
 from dreamland.cities.sources import tags as tagging
 from dreamland.cities.sources.tags import STOREY, Tags, is_set, tagged_height
 
+FLAT_ROOF = {"roof:shape": "flat"}
 HEADROOM = 4.0  # m under canopies and passages
 _CANOPY_THICKNESS = 0.4  # m
 _SAME_HEIGHT = 1.0  # m within which two tagged heights mean the same level
 _KEPT_TAGS = ("building", "roof:", "name", "shop", "amenity", "tourism", "height", "min_height", "start_date")
-_FLAT_ROOF = {"roof:shape": "flat"}
 
 
 class Outline(NamedTuple):
@@ -84,7 +84,7 @@ def _beside_the_parts(whole: Building, parts: Sequence[Building], guess: float) 
     if covered < 0.25:  # a tower or a porch says nothing of the rest
         height = tagging.height_by_levels(whole.tags) or guess
     height = max(min(height, tagged or height), whole.min_height + STOREY)
-    return [replace(whole, footprint=bare, height=height, tags=_FLAT_ROOF)]
+    return [replace(whole, footprint=bare, height=height, tags=FLAT_ROOF)]
 
 
 def _rests_on(upper: Building, lower: Building) -> bool:
@@ -107,7 +107,7 @@ def _under_the_parts(whole: Building, parts: Sequence[Building]) -> list[Buildin
         if not (is_a_canopy and is_beside_a_body) and not any(_rests_on(part, other) for other in parts):
             footprint = (part.footprint & whole.footprint) - taken
             if footprint.area > 1:
-                walls.append(Building(footprint, part.min_height, part.source_id, whole.min_height, _FLAT_ROOF))
+                walls.append(Building(footprint, part.min_height, part.source_id, whole.min_height, FLAT_ROOF))
         taken |= part.footprint
     return walls
 

@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 from shapely import Geometry
 
-from dreamland.cities.layout import Area, Barrier, Bounds, Layout, Restriction, Road, Spot
+from dreamland.cities.layout import GATE_WIDTH, Area, Barrier, Bounds, Layout, Restriction, Road, Spot
 from dreamland.cities.sources import road_tags
 from dreamland.cities.sources import tags as tagging
 from dreamland.cities.sources.buildings import Outline, buildings_of
@@ -27,7 +27,6 @@ _WIDEST_RIVER = 200.0  # m, of one that is mapped as a line
 _TREE_SPACING = 8.0  # m, in a row
 _LEAST_AREA = 0.05  # m²
 _LEAST_LENGTH = 0.5  # m
-_GATE_WIDTH = 1.2  # m, where the map gives none
 _LONGEST_NAME = 100  # characters
 _HIDDEN_WATER = "areas: water that is covered or underground"
 
@@ -94,7 +93,7 @@ def _tree_tags(tags: Tags) -> Tags:
 def _spot_tags(kind: str, tags: Tags) -> Tags:
     if kind != "gate":
         return road_tags.sign_tags(tags)
-    width = tagging.length(tags.get("width")) or tagging.length(tags.get("maxwidth:physical")) or _GATE_WIDTH
+    width = tagging.length(tags.get("width")) or tagging.length(tags.get("maxwidth:physical")) or GATE_WIDTH
     return {"width": str(width)}
 
 

@@ -154,6 +154,8 @@ def procedural_layout(seed: int = 0, size: float = 600.0, *, driving: bool = Fal
     """A square city of `size` metres a side, with towers near the middle, then courtyard blocks, then houses.
 
     Args:
+        seed: the same one gives the same layout.
+        size: from 150 to 5,000.
         driving: whether its streets are made for traffic. They then lie inside a ring road and vary from one lane to
             six, with parking, signals and signs, and its districts have gardens, parks, alleys and gates. If not, they
             are a plain grid that runs off the city's edge.

@@ -186,10 +186,8 @@ def barrier_form(tags: Tags) -> tuple[str, float] | None:
     if not known:
         return None
     kind, usual_height = _BARRIERS[known[0]]
-    # On a pitch with a fence around it `height` is the fence's, but on a building it is the building's.
-    height = None if is_building(tags) else length(tags.get("height"))
     least, most = _BARRIER_HEIGHTS
-    return kind, min(max(height or usual_height, least), most)
+    return kind, min(max(length(tags.get("height")) or usual_height, least), most)
 
 
 def is_shop(tags: Tags) -> bool:

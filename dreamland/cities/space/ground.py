@@ -10,7 +10,8 @@ from scipy.spatial import KDTree
 from dreamland.cities.contents import Contents
 from dreamland.cities.space import field, kerbside
 from dreamland.cities.space.free import FreeSpace
-from dreamland.world import geometry, meshes
+from dreamland.cities.space.obstacles import triangles_of
+from dreamland.world import geometry
 
 ROBOT_RADIUS = 0.35  # m
 SNUG = 0.55  # m; a disc this large can make every drawn trip, so a planner has room for a margin
@@ -23,12 +24,6 @@ _MOST_ENDS = 200_000
 _BESIDE_A_PINCH = 1.5  # m
 _WAY_ROUND = 40.0  # m; a gap does not matter if one can go round it in less
 _NEIGHBOURS = 12.5  # m between parked cars that have at most one empty bay between them
-
-
-def _triangles(city: Contents, kinds: tuple[str, ...]) -> np.ndarray:
-    """(N, 3, 2): the plan of some kinds of asset."""
-    plans = [meshes.corners_of(asset.mesh)[..., :2] for asset in city.assets if asset.kind in kinds]
-    return np.concatenate([np.empty((0, 3, 2)), *plans])
 
 
 def _areas(triangles: np.ndarray) -> np.ndarray:
@@ -59,7 +54,7 @@ class Ground:
     @cached_property
     def ends(self) -> np.ndarray:
         """(N, 2): the points on streets and paths at which a trip may start or end."""
-        triangles = _triangles(self._city, _STREETS) if self._city else np.empty((0, 3, 2))
+        triangles = triangles_of(self._city, _STREETS) if self._city else np.empty((0, 3, 2))
         if _areas(triangles).sum() < _LEAST_STREETS:
             triangles = self.space.mesh(ROOMY).triangles
         points = _points_in(triangles)

@@ -16,11 +16,15 @@ _KNEE = 0.9  # m; a prop's footprint is that of its solid parts below this
 _LEAFY = 0.75  # the share of a bush's width that is solid
 
 
+def triangles_of(city: Contents, kinds: tuple[str, ...]) -> np.ndarray:
+    """(N, 3, 2): those of some kinds of asset, seen from above."""
+    plans = [meshes.corners_of(asset.mesh)[..., :2] for asset in city.assets if asset.kind in kinds]
+    return np.concatenate([np.empty((0, 3, 2)), *plans])
+
+
 def plan_of(city: Contents, kinds: tuple[str, ...]) -> Geometry:
     """The ground that some kinds of asset cover."""
-    plans = [meshes.corners_of(asset.mesh)[..., :2] for asset in city.assets if asset.kind in kinds]
-    corners = np.concatenate([np.empty((0, 3, 2)), *plans])
-    triangles = shapely.polygons(corners.round(3))
+    triangles = shapely.polygons(triangles_of(city, kinds).round(3))
     return geometry.merge(triangles[shapely.area(triangles) > 1e-6])
 
 
