@@ -1,6 +1,7 @@
 """UrbanWorld's four steps in turn: a layout is designed, meshed, painted and refined."""
 
 import warnings
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple, Protocol
@@ -13,7 +14,7 @@ from dreamland.cities.city import City
 from dreamland.cities.contents import Asset
 from dreamland.cities.designing import rules
 from dreamland.cities.designing.mllm import design_by_mllm
-from dreamland.cities.designing.styles import Design, Style, read_design
+from dreamland.cities.designing.styles import GROUNDS, Design, Style, read_design
 from dreamland.cities.lanes.network import plan_network
 from dreamland.cities.lanes.plan import StreetPlan, plan_streets
 from dreamland.cities.lanes.sides import side_of
@@ -152,6 +153,15 @@ def _ground_assets(tiles: list[dict[str, Geometry]], design: Design) -> list[Ass
     return assets
 
 
+def _check_ids(layout: Layout) -> None:
+    """Styles and assets go by id, so of two that share one, the first would be solid but never drawn."""
+    uses = Counter([*GROUNDS, *(building.source_id for building in layout.buildings)])
+    name, count = uses.most_common(1)[0]
+    if count > 1:
+        other = "a kind of ground" if name in GROUNDS else "another building"
+        raise ValueError(f"A building has the id {name!r}, and so has {other}. Give each building an id of its own.")
+
+
 def _wall_area(building_solids: list[Building]) -> float:
     return sum(solid.footprint.length * solid.height for solid in building_solids)
 
@@ -188,6 +198,7 @@ def build_city(
     seed = checks.integer("seed", seed, 0)
     rounds = checks.integer("rounds", rounds, 0, 10)
     most = checks.integer("most", most, 1, MAX_PICTURES)
+    _check_ids(layout)
     side = side_of(layout, driving_side)
     plan = _design(layout, prompt, reference, seed, designer, design)
     solids_of = {

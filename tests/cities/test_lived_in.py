@@ -26,6 +26,7 @@ from dreamland.cities import (
     read_layout,
 )
 from dreamland.cities.designing.styles import rgb, tagged_colour
+from dreamland.cities.meshing import shop_signs
 from dreamland.cities.meshing.lettering import name_board
 from dreamland.cities.space.obstacles import prop_footprints
 from dreamland.renderers.raster.shots import Shot
@@ -156,6 +157,12 @@ def test_shops_face_the_street_alone_and_bear_their_names(mapped):
     assert assets["signs/0"].centre == pytest.approx([24.75, 9.94, 3.125], abs=0.05)  # the last of six bays
     assert {"name": "Bread <b> & Co"} in [spot.tags for spot in mapped.layout.spots]
     assert ground_at(mapped, 12, 9.5) == Kind.SIDEWALK
+
+
+def test_names_past_the_limit_are_counted_as_such(mapped, monkeypatch):
+    monkeypatch.setattr(shop_signs, "_MOST_SIGNS", 0)
+    signs = shop_signs.shop_signs(mapped.layout, {asset.id: asset for asset in mapped.assets}, seed=0)
+    assert not signs.assets and signs.skipped["shop names: a city shows at most 0"] >= 1
 
 
 def test_a_name_is_written_whole_or_not_at_all():

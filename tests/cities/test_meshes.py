@@ -84,6 +84,13 @@ def test_parts_that_share_walls_and_tops_do_not_fight():
         assert np.diff(np.sort(values)).min() > 0.02
 
 
+@pytest.mark.parametrize(("second", "message"), [("house", "another building"), ("roads", "a kind of ground")])
+def test_a_building_whose_id_is_taken_is_refused(second, message):
+    buildings = (Building(shapely.box(0, 0, 9, 9), 6.0, "house"), Building(shapely.box(20, 0, 29, 9), 6.0, second))
+    with pytest.raises(ValueError, match=f"'{second}', and so has {message}"):
+        build_city(Layout((-40, -40, 40, 40), buildings))
+
+
 def look_down(city, x, y, height=3.5):
     """The class and the height of what lies below a point."""
     layers = RENDERER.draw([Shot(city.stage("overcast"), NOBODY, looking((x, y, height), (x, y, 0), (17, 17), 0.02))])

@@ -196,7 +196,10 @@ def test_a_place_or_a_bbox_is_downloaded(serve, monkeypatch, tmp_path):
     corners = [maps.degrees(point) for point in maps.ring(-400, -400, 800, 800)]
     place = {"geojson": {"type": "Polygon", "coordinates": [corners]}, "lat": 52, "lon": 13, "importance": 1}
     place["boundingbox"] = [corners[0][1], corners[2][1], corners[0][0], corners[2][0]]
-    url, seen = serve(lambda path, *_: [place] if "search" in path else {"elements": maps.elements()})
+    elements = maps.elements()
+    (pond,) = [item for item in elements if item["type"] == "way" and item["id"] == 10]
+    elements += [pond | {"id": 98, "tags": {"place": "square"}}, pond | {"id": 99, "tags": {"man_made": "pier"}}]
+    url, seen = serve(lambda path, *_: [place] if "search" in path else {"elements": elements})
     settings = {"overpass_url": url, "nominatim_url": url, "overpass_rate_limit": False, "doh_url_template": None}
     for name, value in settings.items():
         monkeypatch.setattr(osmnx.settings, name, value)
@@ -204,6 +207,7 @@ def test_a_place_or_a_bbox_is_downloaded(serve, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     for layout in (download_layout("Testville"), download_layout(bbox=(*corners[0], *corners[2]))):
         assert summary(layout) == EXPECTED and len(layout.roads) == 4
+        assert {area.source_id for area in layout.areas if area.kind == "paths"} == {"way/98", "way/99"}
     assert "Testville" in seen[0][0] and not list(tmp_path.iterdir())
     with pytest.raises(ValueError, match="limits"):
         download_layout(bbox=(12, 51, 14, 53))

@@ -75,7 +75,10 @@ def shop_signs(layout: Layout, buildings: Mapping[str, Asset], seed: int) -> Sho
         if owner not in free:
             free[owner] = _fascias(buildings[owner].mesh)
         distances = np.hypot(*(free[owner][..., :2].mean(axis=1) - shop.point.coords[0]).T)
-        if not (distances < _FARTHEST).any() or len(boards) == _MOST_SIGNS:
+        if not (distances < _FARTHEST).any():
+            continue
+        if len(boards) == _MOST_SIGNS:
+            skipped[f"shop names: a city shows at most {_MOST_SIGNS:,}"] += 1
             continue
         name = shop.tags["name"]
         rng = np.random.default_rng([seed, zlib.crc32(ascii(name).encode())])  # so that a chain's signs match

@@ -22,6 +22,8 @@ _KEYS = (
     "barrier",
     "shop",
 )
+# Their other values, such as `place=city`, are large and never drawn.
+_PAVED_AREAS = {"place": "square", "man_made": "pier"}
 _AROUND_A_POINT = 0.004  # degrees
 
 
@@ -43,7 +45,7 @@ def download_layout(place: str | None = None, bbox: Sequence[float] | None = Non
         west, south, east, north = check_bbox(_bbox_of(place) if bbox is None else bbox)
         if east > 180:
             raise ValueError("A download cannot cross the 180th meridian. Export both sides to one file, and give it.")
-        table = osmnx.features_from_bbox((west, south, east, north), dict.fromkeys(_KEYS, True))
+        table = osmnx.features_from_bbox((west, south, east, north), dict.fromkeys(_KEYS, True) | _PAVED_AREAS)
     except OSError as error:
         raise OSError(f"Cannot download the map. Export it at openstreetmap.org, and give the file. {error}") from error
     finally:
