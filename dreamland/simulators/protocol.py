@@ -15,7 +15,7 @@ from dreamland.world.scene import Scene
 COMMON_INFO: dict[str, type] = {
     "is_success": bool,
     "arrive_dest": bool,
-    "route_completion": float,  # from 0 to 1
+    "route_completion": float,  # 0 at the start and 1 at the goal; one who strays can leave that range
     "crash": bool,  # in this step
     "cost": float,  # for safe RL
 }

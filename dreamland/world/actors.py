@@ -17,6 +17,7 @@ from dreamland.world.semantics import SemanticClass
 FIELDS = ("id", "kind", "x", "y", "z", "heading", "length", "width", "height", "speed", "light", "indicator")
 ACTOR = np.dtype([(name, np.float64) for name in FIELDS])
 NOBODY = np.empty(0, ACTOR)
+HEAD_SIZE = (0.4, 0.55, 1.4)  # m: a traffic light's length, width and height
 
 
 class LightState(IntEnum):

@@ -14,6 +14,7 @@ from dreamland.world.records import record_type
 
 NONE = -1  # in place of a row's number
 AMBER_SECONDS = 3.5
+LONGEST_CYCLE = 600.0  # s; a world's clock starts somewhere in it, so that its signals do too
 BAY_LENGTH = 6.0
 CROSSING_WIDTH = 3.0
 LARGE_LENGTH = 6.0  # a longer vehicle is large, and keeps to lanes that have room for it

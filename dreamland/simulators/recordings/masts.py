@@ -8,10 +8,10 @@ from scipy.sparse.csgraph import connected_components
 from shapely import Geometry
 
 from dreamland.world import geometry
+from dreamland.world.actors import HEAD_SIZE
 
 # All in metres.
 HEAD_HEIGHT = 5.2  # of a traffic light's centre
-HEAD_SIZE = (0.4, 0.55, 1.4)
 _HEAD_SPACING = 1.0  # at the least
 _SAME_APPROACH = 8.0  # between the starts of neighbouring lanes that share a mast
 _PAST_THE_LINE = np.arange(12.0, 46.0)  # where a mast may stand; a car that waits at the line sees none nearer

@@ -14,7 +14,7 @@ from dreamland.simulators.recordings.junctions import find_stop_lines
 from dreamland.simulators.recordings.scenario_files import read_pickle
 from dreamland.simulators.recordings.tracks import DT, ego_is_parked, read_tracks
 from dreamland.world import geometry
-from dreamland.world.actors import ACTOR, LightState, box_sizes, to_matrix, xy
+from dreamland.world.actors import ACTOR, HEAD_SIZE, LightState, box_sizes, to_matrix, xy
 from dreamland.world.episode import Episode
 from dreamland.world.scene import Scene
 from dreamland.world.semantics import SemanticClass
@@ -124,7 +124,7 @@ class Recording:
         xy(lights)[:] = heads[:, :2]
         lights["z"] = masts.HEAD_HEIGHT
         lights["heading"] = heads[:, 2]
-        box_sizes(lights)[:] = masts.HEAD_SIZE
+        box_sizes(lights)[:] = HEAD_SIZE
         return lights
 
     def _scenario_for_metadrive(self, features: dict[str, dict]) -> dict:

@@ -30,6 +30,7 @@ from dreamland.simulators.robot.guide import Guide
 from dreamland.simulators.robot.traffic import Nearest, Traffic
 from dreamland.simulators.scorekeeper import NAVIGATION_INFO, Scorekeeper
 from dreamland.world.actors import Actor, from_matrix, to_matrix, to_table
+from dreamland.world.lanes import LONGEST_CYCLE
 from dreamland.world.scene import Scene
 from dreamland.world.semantics import SemanticClass
 
@@ -48,7 +49,6 @@ _PEOPLE_IN_REACH = 1.0  # m between centres; nearer people get bodies
 _WALL_IN_REACH = 0.7  # m from the robot's centre; contacts are looked for only within it
 _RUNS_OVER = 1.0  # m/s; being hit by a faster vehicle ends the episode
 _LIST_EVERY = 5  # steps between looks at the parked cars and the lights
-_LONGEST_CYCLE = 600.0  # s; the signals' clock starts somewhere in it
 _NOWHERE = np.empty((0, 2))
 _REWARD_TERMS = ("reward_progress", "reward_outcome", "reward_contact", "reward_time")
 _INFO = {
@@ -165,7 +165,7 @@ class RobotEngine:
         rng = np.random.default_rng(request.seed)
         if task.pedestrians:
             self._crowd = Crowd(arena, task.pedestrians, task.heedless, trip.path, rng)
-        self._start_time = rng.uniform(0, _LONGEST_CYCLE)
+        self._start_time = rng.uniform(0, LONGEST_CYCLE)
         self._traffic = None
         if task.vehicles:
             self._traffic = Traffic(arena.city, task.vehicles, self._walkers(), self._start_time, rng)

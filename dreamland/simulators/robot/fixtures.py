@@ -6,10 +6,9 @@ from scipy.spatial import KDTree
 from dreamland.cities import City
 from dreamland.cities.space import kerbside
 from dreamland.core.compiling import compiled
-from dreamland.simulators.traffic.listing import HEAD_SIZE
 from dreamland.simulators.traffic.paths import light_of
 from dreamland.simulators.traffic.population import END_OF_IDS, FIRST_HEAD_ID, FIRST_PARKED_ID
-from dreamland.world.actors import ACTOR, box_sizes, xy
+from dreamland.world.actors import ACTOR, HEAD_SIZE, box_sizes, xy
 from dreamland.world.lanes import Lanes
 from dreamland.world.semantics import SemanticClass
 

@@ -10,6 +10,7 @@ from dreamland.core.compiling import compiled, hot_kernel, shared
 from dreamland.simulators.traffic.car import DT
 from dreamland.simulators.traffic.district import District
 from dreamland.simulators.traffic.grid import items_near, lines_near
+from dreamland.simulators.traffic.listing import BRAKE_LIGHTS
 from dreamland.simulators.traffic.occupancy import A_PERSON, Occupancy, occupy, occupy_path, vacate
 from dreamland.simulators.traffic.population import keep_up, populate, put_in_lane
 from dreamland.simulators.traffic.state import World, Worlds, world_of
@@ -22,7 +23,6 @@ _FIRST_ID = 2000  # above the crowd's
 _IN_THE_WAY = 1.8  # m from a lane's middle
 _HALF_A_STATION = 1.1  # m; a lane's stations are about twice this apart
 _WALKERS_LENGTH = 1.0  # m of a lane that one takes up
-_BRAKE_LIGHTS = -0.6  # m/s²
 _STANDING = 0.1  # m/s
 _FOLLOW_EVERY = 50  # steps between looks for the lane that is nearest to the robot
 
@@ -147,7 +147,7 @@ class Traffic:
         for name in ("id", "kind", "x", "y", "length", "width", "height", "speed"):
             self.table[name] = vehicles[name]
         self.table["z"] = vehicles["height"] / 2
-        is_braking = (vehicles["acceleration"] < _BRAKE_LIGHTS) | (vehicles["speed"] < _STANDING)
+        is_braking = (vehicles["acceleration"] < BRAKE_LIGHTS) | (vehicles["speed"] < _STANDING)
         self.table["light"][is_braking] = LightState.RED
         self.table["heading"] = np.arctan2(vehicles["sin"], vehicles["cos"])
 

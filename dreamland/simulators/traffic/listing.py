@@ -13,13 +13,12 @@ from dreamland.simulators.traffic.population import END_OF_IDS, FIRST_HEAD_ID, F
 from dreamland.simulators.traffic.sight import SIGHT
 from dreamland.simulators.traffic.state import CURRENT, World, Worlds, world_of
 from dreamland.simulators.traffic.tracking import is_on_road
-from dreamland.world.actors import Indicator, LightState
+from dreamland.world.actors import HEAD_SIZE, Indicator, LightState
 from dreamland.world.lanes import NONE, Lanes, Turn
 from dreamland.world.scene import KERB_HEIGHT
 from dreamland.world.semantics import SemanticClass
 
-HEAD_SIZE = (0.4, 0.55, 1.4)  # m
-_BRAKE_LIGHTS = -0.6  # m/s²
+BRAKE_LIGHTS = -0.6  # m/s², below which they are lit
 _AGENTS_BRAKE_LIGHTS = -0.02  # of the throttle
 _INDICATING = 30.0  # m before a turn
 
@@ -69,7 +68,7 @@ def _add_vehicle(network: Lanes, world: World, row: int, table: np.ndarray, coun
     if row < len(world.agents):
         is_braking = world.agents[row].throttle < _AGENTS_BRAKE_LIGHTS
     else:
-        is_braking = vehicle.acceleration < _BRAKE_LIGHTS
+        is_braking = vehicle.acceleration < BRAKE_LIGHTS
     pose = (vehicle.x, vehicle.y, math.atan2(vehicle.sin, vehicle.cos))
     size = (vehicle.length, vehicle.width, np.float64(vehicle.height))
     light = LightState.RED.value if is_braking or vehicle.speed < 0.1 else LightState.OFF.value

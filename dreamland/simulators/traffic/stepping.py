@@ -20,10 +20,8 @@ from dreamland.simulators.traffic.surroundings import Lookout, write_surrounding
 from dreamland.simulators.traffic.task import STATE_SIZE, Outputs, Rules, clear_events, judge, observe
 from dreamland.simulators.traffic.tracking import drive, occupy_for_agent
 from dreamland.simulators.traffic.vehicles import decide, move_vehicle
-from dreamland.world.lanes import NONE
+from dreamland.world.lanes import LONGEST_CYCLE, NONE
 from dreamland.world.records import record_type
-
-_LONGEST_CYCLE = 600.0  # s; a world's clock starts somewhere in it, so that its signals do too
 
 # An episode that is to begin. Those of one world are together, in order.
 START = record_type(
@@ -171,7 +169,7 @@ def _clear_world(world: World, start: np.record) -> None:
     clock = world.clock
     clock.seed = mixed(start.seed)
     clock.random = clock.seed
-    clock.time = uniform(clock, 0.0, _LONGEST_CYCLE)
+    clock.time = uniform(clock, 0.0, LONGEST_CYCLE)
     clock.steps = 0
     clock.last_id = 0
     clock.hazard = start.hazard
