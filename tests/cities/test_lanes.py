@@ -48,6 +48,7 @@ def box(west, south, east, north):
         ({"oneway": "yes", "lanes": "3"}, 3, 0),
         ({"oneway": "yes", "turn:lanes": "left|through"}, 2, 0),
         ({"oneway": "-1", "lanes": "2"}, 0, 2),
+        ({"oneway": "-1", "lanes:backward": "3"}, 0, 3),
         ({"oneway": "alternating"}, 1, 1),
         ({"oneway": "reversible"}, 0, 0),
         ({"highway": "motorway"}, 2, 0),

@@ -100,9 +100,11 @@ def _lanes(tags: Tags, key: str) -> int:
 def total_lanes(tags: Tags, kind: str) -> int:
     """Both ways together."""
     tagged = _lanes(tags, "lanes")
-    if flow(tags, kind) != Flow.BOTH:
-        return tagged or _lanes(tags, "lanes:forward") or len(turn_lanes(tags, "")) or max(LANES[kind] // 2, 1)
     usual = max(LANES[kind] // 2, 1)
+    way = flow(tags, kind)
+    if way != Flow.BOTH:
+        own_key = "lanes:backward" if way == Flow.BACKWARD else "lanes:forward"
+        return tagged or _lanes(tags, own_key) or len(turn_lanes(tags, "")) or usual
     forward = _lanes(tags, "lanes:forward")
     backward = _lanes(tags, "lanes:backward")
     if not tagged and (forward or backward):
