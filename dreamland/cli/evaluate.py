@@ -62,6 +62,10 @@ def _renderers(parsed: argparse.Namespace) -> "dict[str, RendererChoice]":
     return {choice if isinstance(choice, str) else json.dumps(choice): choice for choice in choices}
 
 
+def _names_a_rater(parsed: argparse.Namespace) -> bool:
+    return bool(parsed.vlm or parsed.endpoint or parsed.adapter)
+
+
 def _folds(parsed: argparse.Namespace) -> "dict[str, Fold]":
     """Those to score transfer on. Photos that cannot give that score are an error only if it was asked for."""
     from dreamland.evaluation.transfer import folds_of
@@ -94,6 +98,8 @@ def _score_drives(parsed: argparse.Namespace, device: str, out: Path) -> str:
     from dreamland.evaluation import report, scoring
     from dreamland.evaluation.panel import Panel
 
+    if _names_a_rater(parsed):
+        raise ValueError("--vlm, --endpoint and --adapter rate a city's streets, so they go only with --city.")
     folds = _folds(parsed)
     pipelines = scoring.load_pipelines(_renderers(parsed), parsed.editor, device)
     scores = scoring.FORMAT.header() | {"size": parsed.size}
@@ -128,7 +134,7 @@ def _score_cities(parsed: argparse.Namespace, device: str, out: Path) -> str:
     table = evaluate_cities(
         cities,
         load_pipelines(_renderers(parsed), parsed.editor, device),
-        rater=arguments.vlm(parsed) if parsed.vlm or parsed.endpoint or parsed.adapter else None,
+        rater=arguments.vlm(parsed) if _names_a_rater(parsed) else None,
         panel=Panel.load(parsed.judges, parsed.photos, device),
         photos=photos,
         size=parsed.size,

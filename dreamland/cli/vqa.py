@@ -213,7 +213,7 @@ def run_generate(parsed: argparse.Namespace) -> None:
     set_options = arguments.given(parsed, "test", "types", "per_picture", "extras")
     settings = Settings(parsed.questions, size=parsed.size, **set_options)
     if parsed.photos:
-        scene_options = arguments.given(parsed, "renderer", "prompt", "scenarios", "ray")
+        scene_options = arguments.given(parsed, "renderer", "prompt", "env", "steps", "scenarios", "ray")
         if set_options or scene_options or parsed.files or parsed.option:
             raise ValueError("With --photos, only --questions, --size and --seed apply.")
         questions = generate_from_photos(parsed.photos, parsed.out, parsed.questions, parsed.size, parsed.seed)

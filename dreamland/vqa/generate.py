@@ -29,7 +29,7 @@ from dreamland.vqa.painting import Painter, PictureOrder, draw_missing, write_or
 from dreamland.vqa.question_types import NEED_PATHS, QUESTION_TYPES, TRAINING_ONLY
 from dreamland.vqa.records import Question
 from dreamland.vqa.situations import Situation
-from dreamland.vqa.sources import Source, Split
+from dreamland.vqa.sources import CITY_DRIVE, Source, Split
 from dreamland.vqa.survey import Brief, Surveyor
 from dreamland.vqa.wording import word_question
 from dreamland.world.camera import check_size
@@ -120,7 +120,7 @@ class _SetBuilder:
         self._paths: Paths = {}
         if source.env_id == DRIVE and set(self._types) & set(NEED_PATHS):
             self._paths = measure_paths(source.options.get("python"))
-        elif source.is_city_traffic:
+        elif source.env_id == CITY_DRIVE:
             self._paths = city_car_paths()
 
     def add_split(self, pool: Pool, split_name: str, split: Split) -> Iterator[int]:

@@ -234,6 +234,24 @@ def test_photos_are_asked_about_by_their_labels(tmp_path):
             assert lefts[q.objects[0]] == (40 if q.type == "identify_leftmost" else 400)
 
 
+def test_files_from_a_city_are_asked_about_its_car(streets, tmp_path):
+    options = "--env DreamlandCityDrive-v0 --types embodied_distance --questions 8 --renderer sim --workers 1"
+    assert {question.type for question in generate(tmp_path, *streets, *options.split())} == {"embodied_distance"}
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("vqa generate --steps 5", "only --questions, --size and --seed apply"),
+        ("vqa generate --env DreamlandDrive-v0", "only --questions, --size and --seed apply"),
+        ("evaluate --device cpu --vlm some/model", "only with --city"),
+    ],
+)
+def test_an_option_that_would_be_ignored_beside_photos_is_refused(tmp_path, capsys, command, message):
+    assert main([*command.split(), "--photos", str(tmp_path), "--out", str(tmp_path / "out")]) == 2
+    assert message in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
