@@ -212,9 +212,9 @@ class Rig:
             mounts = np.where(self._sprung[:, None, None, None], body_poses(sways) @ mounts, mounts)
         return rider_poses(riders) @ mounts
 
-    def place(self, rider: np.ndarray, sway: np.ndarray | None = None) -> list[Camera]:
-        """The cameras in the world, given the row of the actor that they ride on, and its pitch and roll (2,)."""
-        poses = self.poses(np.reshape(rider, 1), None if sway is None else sway[None])[:, 0]
+    def place(self, rider: np.ndarray) -> list[Camera]:
+        """The cameras in the world, given the row of the actor that they ride on."""
+        poses = self.poses(np.reshape(rider, 1))[:, 0]
         return [Camera(matrix.copy(), pose, self.size) for matrix, pose in zip(self.intrinsics, poses, strict=True)]
 
 

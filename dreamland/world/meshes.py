@@ -69,7 +69,6 @@ class Role(IntEnum):
     TAIL_LAMP = 6  # shines at night, and brighter when the instance shows red
     GROUND = 7  # gets large stains, and rain's sheen
     WALL = 8  # has its own colour only where the texture's alpha is 1, and its gloss only where that is 0
-    TRIM = 9  # takes the instance's second colour, where the texture's alpha is 1
     LEFT_INDICATOR = 10  # blinks while the instance signals that way
     RIGHT_INDICATOR = 11
 
@@ -88,7 +87,7 @@ class Surface:
         return replace(self, **changes)
 
 
-def _unit(vectors: np.ndarray) -> np.ndarray:
+def unit_vectors(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
 
 
@@ -101,14 +100,14 @@ def triangles(
 ) -> np.ndarray:
     """A mesh from corners (N, 3, 3). By default it is flat-shaded, and its texture lies level and to scale."""
     spanned = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    face = _unit(spanned)[:, None]
+    face = unit_vectors(spanned)[:, None]
     if uvs is None:
-        across = np.where(np.abs(face[..., 2:]) > 0.999, (1.0, 0.0, 0.0), _unit(np.cross((0.0, 0.0, 1.0), face)))
+        across = np.where(np.abs(face[..., 2:]) > 0.999, (1.0, 0.0, 0.0), unit_vectors(np.cross((0.0, 0.0, 1.0), face)))
         uvs = np.stack([(corners * axis).sum(-1) for axis in (across, np.cross(face, across))], -1) / surface.tile
     mesh = np.empty((len(corners), COLUMNS), np.float32)
     mesh[:, CORNERS : CORNERS + 9] = corners.reshape(-1, 9)
     mesh[:, UVS : UVS + 6] = uvs.reshape(-1, 6)
-    mesh[:, NORMALS : NORMALS + 9] = (face.repeat(3, 1) if normals is None else _unit(normals)).reshape(-1, 9)
+    mesh[:, NORMALS : NORMALS + 9] = (face.repeat(3, 1) if normals is None else unit_vectors(normals)).reshape(-1, 9)
     mesh[:, COLOUR : COLOUR + 3] = surface.colour if colours is None else colours
     mesh[:, [CUTOUT, TEXTURE, KIND, GLOSS, ROLE]] = (
         surface.cutout,
@@ -166,8 +165,8 @@ def spindle(
     """A solid of revolution; `profile` gives the radius at shares of the way from `start` to `end`."""
     origin = np.asarray(start, float)
     axis = np.asarray(end, float) - origin
-    first = _unit(np.cross(axis, (0.0, 1.0, 0.0) if abs(_unit(axis)[1]) < 0.9 else (0.0, 0.0, 1.0)))
-    circle = geometry.directions(np.arange(sides) * 2 * np.pi / sides) @ [first, np.cross(_unit(axis), first)]
+    first = unit_vectors(np.cross(axis, (0.0, 1.0, 0.0) if abs(unit_vectors(axis)[1]) < 0.9 else (0.0, 0.0, 1.0)))
+    circle = geometry.directions(np.arange(sides) * 2 * np.pi / sides) @ [first, np.cross(unit_vectors(axis), first)]
     return loft([origin + share * axis + radius * circle for share, radius in profile], surface)
 
 

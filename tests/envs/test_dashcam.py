@@ -38,11 +38,11 @@ def test_the_pitch_is_that_of_a_damped_spring():
 def test_the_nose_dips_under_braking_and_the_body_leans_out_of_a_bend():
     rig = Rig(Mount(sprung=True), (36, 64))
     braking = track(30 - 0.5 * np.arange(40))
-    (camera,) = rig.place(braking[-1], sways_along(braking, 0.1)[-1])
-    assert math.degrees(math.asin(camera.pose[2, 2])) == pytest.approx(-3 * 5 / 9.81, abs=0.01)
+    ((pose,),) = rig.poses(braking[-1:], sways_along(braking, 0.1)[-1:])
+    assert math.degrees(math.asin(pose[2, 2])) == pytest.approx(-3 * 5 / 9.81, abs=0.01)
     turning_left = track([10] * 40, (2.5 + 0.04 * np.arange(40) + math.pi) % (2 * math.pi) - math.pi)
-    (camera,) = rig.place(turning_left[-1], sways_along(turning_left, 0.1)[-1])
-    assert math.degrees(math.asin(camera.pose[2, 0])) == pytest.approx(-5 * 4 / 9.81, abs=0.01)  # its right sinks
+    ((pose,),) = rig.poses(turning_left[-1:], sways_along(turning_left, 0.1)[-1:])
+    assert math.degrees(math.asin(pose[2, 0])) == pytest.approx(-5 * 4 / 9.81, abs=0.01)  # its right sinks
 
 
 def test_dashcams_differ_between_episodes():

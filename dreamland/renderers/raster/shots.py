@@ -42,9 +42,9 @@ class Shot(NamedTuple):
     time: float = 0.0  # likewise
 
 
-def ego_shots(stage: Stage, frame: np.ndarray, rig: Rig, time: float = 0.0) -> list[Shot]:
-    """A shot for each camera of a rig that rides on the ego, in one of an `Episode`'s frames, `time` s in."""
-    return [Shot(stage, frame, camera, rider=0, time=time) for camera in rig.place(frame[0])]
+def ego_shots(stage: Stage, frame: np.ndarray, rig: Rig) -> list[Shot]:
+    """A shot for each camera of a rig that rides on the ego, in one of an `Episode`'s frames, at time 0."""
+    return [Shot(stage, frame, camera, rider=0) for camera in rig.place(frame[0])]
 
 
 def pack_shots(shots: Sequence[Shot]) -> tuple[np.ndarray, np.ndarray, Views]:

@@ -26,7 +26,6 @@ class StrokeStyle(IntEnum):
     YELLOW = 1
     ZEBRA = 2
     SYMBOL = 3  # white paint that bounds no lane, such as an arrow or a stop line, so no tyre tracks run beside it
-    TAR = 4  # a dark repair or a drain, which is still road
 
 
 # What an instance's `signal` may hold beside a `LightState`, which takes its two lowest bits.
@@ -60,7 +59,7 @@ INSTANCE = np.dtype(
         ("actor", np.float32),  # an actor's id, or 0 for scenery
         ("signal", np.float32),  # an actor's `LightState`, plus any of the flags above
         ("kind", np.float32),  # an actor's `SemanticClass`
-        ("trim", np.float32),  # its second colour, as the sRGB number 0xRRGGBB
+        ("padding", np.float32),  # to 16 columns, which the CPU's kernels load as whole vectors
     ]
 )
 

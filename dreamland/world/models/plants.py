@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from dreamland.world import geometry
-from dreamland.world.meshes import COLOUR, Model, Role, Surface, Texture, corners_of, faces, join, loft
+from dreamland.world.meshes import COLOUR, Model, Role, Surface, Texture, corners_of, faces, join, loft, unit_vectors
 from dreamland.world.models.quads import SQUARE
 from dreamland.world.semantics import SemanticClass as Kind
 
@@ -45,10 +45,6 @@ class Tree(NamedTuple):
     bare: Model  # within the leafy one's box
 
 
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
-
-
 def _limbs(starts: np.ndarray, ends: np.ndarray, radii: tuple[float, float], sides: int) -> np.ndarray:
     """Open, tapering tubes between points (N, 3), with level rims."""
     angles = (np.arange(sides)[:, None] + SQUARE[:, 0]) * 2 * np.pi / sides
@@ -64,7 +60,7 @@ def _card_corners(rng: Generator, centres: np.ndarray, halves: np.ndarray, lean:
     angles = np.arange(count) * np.pi / 3 + rng.uniform(-0.4, 0.4, count) + np.pi * rng.integers(2, size=count)
     across = np.column_stack([geometry.directions(angles), rng.normal(0, 0.12, count)])
     slopes = geometry.directions(angles + np.pi / 2) * rng.normal(0, lean, (count, 1))
-    up = _unit(np.column_stack([slopes, np.ones(count)]))
+    up = unit_vectors(np.column_stack([slopes, np.ones(count)]))
     return centres[:, None] + _CORNERS @ (np.stack([across, up], axis=1) * halves[..., None])
 
 
@@ -89,9 +85,9 @@ def _pruned(corners: np.ndarray, reach: float) -> np.ndarray:
 def _twig_corners(rng: Generator, fork: np.ndarray, tips: np.ndarray, length: float) -> np.ndarray:
     """Cards (N, 4, 3) that grow from the limbs between a fork and its tips (N, 3)."""
     roots = fork + 0.3 * (tips - fork)
-    along = _unit(_unit(tips - fork) + np.array([0, 0, 0.35]))
+    along = unit_vectors(unit_vectors(tips - fork) + np.array([0, 0, 0.35]))
     level = geometry.directions(np.arange(len(tips)) * np.pi / 3 + rng.uniform(0, 3))
-    across = _unit(np.cross(along, np.column_stack([level, np.zeros(len(tips))])))
+    across = unit_vectors(np.cross(along, np.column_stack([level, np.zeros(len(tips))])))
     return roots[:, None] + length * (SQUARE - (0.5, 0)) @ np.stack([across, along], axis=1)
 
 

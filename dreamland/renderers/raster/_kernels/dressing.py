@@ -166,7 +166,7 @@ def dress(actor: Record, seed: int, model_sizes: np.ndarray, instance: Record) -
     instance.actor = actor.id
     instance.signal = _signal(actor)
     instance.kind = actor.kind
-    instance.trim = 0
+    instance.padding = 0
 
 
 @shared

@@ -56,7 +56,7 @@ def road_shade(stage: Record, mottle: Mottle, paint: Paint, track: Value, ray: V
     tracks = wear.tracks * track * (1.0 + 2.5 * mottle.stain + 0.6 * streaks)
     grazing = clamp(1.0 + 3.0 * ray[2], 0.0, 1.0)
     polish = 1.0 + wear.polish * grazing * grazing
-    return (1.0 + wear.repairs * mottle.repair + tracks) * polish * (1.0 - 0.72 * paint.tar)
+    return (1.0 + wear.repairs * mottle.repair + tracks) * polish
 
 
 @inlined

@@ -77,7 +77,6 @@ PAINT = _column(INSTANCE, "paint")
 ACTOR = _column(INSTANCE, "actor")
 SIGNAL = _column(INSTANCE, "signal")
 KIND = _column(INSTANCE, "kind")
-TRIM = _column(INSTANCE, "trim")
 
 MODEL_COLUMNS = MODEL.itemsize // 4
 CENTRE = _column(MODEL, "centre")

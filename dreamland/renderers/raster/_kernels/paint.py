@@ -22,7 +22,6 @@ from dreamland.renderers.scenery.tables import STROKE_MARGIN, TRACK_OVERLAP, TRA
 
 _YELLOW = np.float32(StrokeStyle.YELLOW)
 _ZEBRA = np.float32(StrokeStyle.ZEBRA)
-_TAR = np.float32(StrokeStyle.TAR)
 _MARGIN = np.float32(STROKE_MARGIN)
 _TRACK_REACH = np.float32(TRACK_REACH)
 _TRACK_OVERLAP = np.float32(TRACK_OVERLAP)
@@ -41,7 +40,6 @@ class Paint(NamedTuple):
 
     cover: Value  # the share of it that is painted
     yellow: Value  # 1 if that paint is yellow, and else 0
-    tar: Value  # the share that is tarred
     is_on_line: Value  # whether its centre is
     from_line: Value  # m to the nearest line of a lane, up to TRACK_REACH
     line_blur: Value  # half its width across that line, m
@@ -50,7 +48,7 @@ class Paint(NamedTuple):
 @inlined
 def no_paint(is_paved: Value) -> Paint:
     zero = where(is_paved, 0.0, 0.0)
-    return Paint(zero, zero, zero, is_paved & False, zero + _TRACK_REACH, zero)
+    return Paint(zero, zero, is_paved & False, zero + _TRACK_REACH, zero)
 
 
 @inlined
@@ -98,7 +96,7 @@ def _stroke_coverage(
 
 @inlined
 def _with_stroke(paint: Paint, stroke: Pointer, footprint: Footprint, applies: Value) -> Paint:
-    cover, yellow, tar, is_on_line, from_line, line_blur = paint
+    cover, yellow, is_on_line, from_line, line_blur = paint
     style = stroke[L.STROKE_STYLE]
     x = footprint.centre[0] - stroke[L.STROKE_START]
     y = footprint.centre[1] - stroke[L.STROKE_START + 1]
@@ -114,14 +112,11 @@ def _with_stroke(paint: Paint, stroke: Pointer, footprint: Footprint, applies: V
         line_blur = where(is_nearer, blur, line_blur)
     if style == _ZEBRA or anywhere(applies & (aside - blur < stroke[L.STROKE_HALF_WIDTH])):
         share, is_hit = _stroke_coverage(stroke, footprint, along, aside, blur)
-        if style == _TAR:
-            tar = where(applies, max(tar, share), tar)
-        else:
-            is_better = applies & (share > cover)
-            cover = where(is_better, share, cover)
-            yellow = where(is_better, 1.0 if style == _YELLOW else 0.0, yellow)
-            is_on_line = is_on_line | (applies & is_hit & (style != _ZEBRA))
-    return Paint(cover, yellow, tar, is_on_line, from_line, line_blur)
+        is_better = applies & (share > cover)
+        cover = where(is_better, share, cover)
+        yellow = where(is_better, 1.0 if style == _YELLOW else 0.0, yellow)
+        is_on_line = is_on_line | (applies & is_hit & (style != _ZEBRA))
+    return Paint(cover, yellow, is_on_line, from_line, line_blur)
 
 
 @inlined

@@ -47,7 +47,6 @@ _LAMP = np.float32(Role.LAMP)
 _TAIL_LAMP = np.float32(Role.TAIL_LAMP)
 _GROUND = np.float32(Role.GROUND)
 _WALL = np.float32(Role.WALL)
-_TRIM = np.float32(Role.TRIM)
 _LEFT_INDICATOR = np.float32(Role.LEFT_INDICATOR)
 _RIGHT_INDICATOR = np.float32(Role.RIGHT_INDICATOR)
 _PLAIN = np.float32(Texture.PLAIN)
@@ -107,9 +106,7 @@ def _put_colours(view: Record, instance: Pointer, triangle: Pointer, kind: Value
     colour = multiply(vector_at(triangle, meshes.COLOUR), tone)
     put_vector(out, COLOUR, scaled(either(role == _WALL, white, colour), brightness * (1 / 255)))
 
-    packed = to_int(instance[L.TRIM])
-    trim = scaled((to_float(packed >> 16), to_float(packed >> 8 & 255), to_float(packed & 255)), 1 / 255)
-    tint = either(role == _PAINT, vector_at(instance, L.PAINT), either(role == _TRIM, trim, white))
+    tint = either(role == _PAINT, vector_at(instance, L.PAINT), white)
     put_vector(out, TINT, either(role == _WALL, colour, tint))
     out[GLOSS] = triangle[meshes.GLOSS]
     out[TINTED_GLOSS] = where(role == _WALL, 0.0, triangle[meshes.GLOSS])
