@@ -11,7 +11,7 @@ import gymnasium
 
 from dreamland.world import Actor, Camera, Episode, Indicator, Layers, LightState, Mount, Preserve, Scene, SemanticClass
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Actor",
     "Camera",
