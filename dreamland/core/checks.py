@@ -50,6 +50,8 @@ def require(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
+        if error.name is None:  # the package is there, and says itself what is wrong with it
+            raise
         raise ModuleNotFoundError(
             f"This needs {error.name}, from Dreamland's {extra!r} extra. In the checkout: pip install '.[{extra}]'",
             name=error.name,
