@@ -30,6 +30,7 @@ _WARM_UP = 0.03  # of the steps
 _WEIGHT_DECAY = 0.01
 _DROPOUT = 0.05
 _SMALL_MODEL_LEARNING_RATE = 1e-3
+_OPTION_TOKENS = 12  # about those of a long option; no reply weighs more than so many
 _PREPARED_AT_ONCE = 32  # batches
 
 
@@ -133,9 +134,13 @@ def _topic(batch: Sequence[Question], target: str) -> Topic:
 
 
 def record_losses(vlm: LocalVlm, topics: Sequence[Topic]) -> torch.Tensor:
-    """Each reply's cross-entropy (exchanges,). It is a mean over tokens, so a caption weighs as much as a letter."""
+    """Each reply's cross-entropy (exchanges,): summed over an option's tokens, and scaled down for a longer text.
+
+    One token decides an option, so a mean would teach "medium (10-30 m)" far less than "car". A plain sum would let
+    captions drown the answers.
+    """
     likelihoods = vlm.likelihoods(topics)
-    return -likelihoods.totals / likelihoods.lengths
+    return -likelihoods.totals / (likelihoods.lengths / _OPTION_TOKENS).clamp(min=1)
 
 
 def _train(

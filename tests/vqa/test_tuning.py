@@ -56,9 +56,11 @@ def test_the_loss_is_on_the_answer_and_the_end_of_its_turn(tiny_vlm, family):
     np.testing.assert_allclose(totals.detach().reshape(5, 3)[:, :2], expected, atol=1e-3)
 
 
-def test_a_caption_weighs_no_more_than_a_letter(tiny_vlm):
-    vlm, pairs = load_vlm(tiny_vlm()), [("Describe.", "A long caption. " * 12), ("Which?", "A")]
-    expected = [-reference(vlm, *pair, [PICTURE]) / (len(pair[1]) + 1) for pair in pairs]
+def test_options_count_whole_and_a_caption_weighs_no_more_than_a_long_option(tiny_vlm):
+    vlm = load_vlm(tiny_vlm())  # whose tokens are characters, and one that ends the turn
+    pairs = [("Describe.", "A long caption. " * 12), ("Which?", "A"), ("How far?", "medium")]
+    caption, letter, word = (-reference(vlm, *pair, [PICTURE]) for pair in pairs)
+    expected = [12 * caption / (16 * 12 + 1), letter, word]
     assert tuning.record_losses(vlm, [topic(pairs, [PICTURE])]).tolist() == pytest.approx(expected, abs=1e-3)
 
 
