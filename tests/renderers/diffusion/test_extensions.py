@@ -1,5 +1,6 @@
 """The learned editor, scene editing and video."""
 
+import itertools
 import sys
 from dataclasses import replace
 from types import SimpleNamespace
@@ -127,6 +128,19 @@ def test_a_clip_longer_than_a_chunk_follows_its_controls_and_seed(video):
     video["guardrail"].blocks_clips = True
     with pytest.raises(ValueError, match="blocked"):
         generator.generate(clip[:2], "rain", 1)
+
+
+@pytest.mark.parametrize("sound_steps", [0, 4])  # a chunk takes two guided steps
+def test_an_overflow_in_any_chunk_is_an_error_and_not_black_frames(video, sound_steps):
+    generator = VideoGenerator(**video)
+    steps = itertools.count()
+
+    def overflow(module, inputs, output):
+        return output if next(steps) < sound_steps else (output[0] * torch.nan,)
+
+    generator.pipeline.transformer.register_forward_hook(overflow)
+    with pytest.raises(ValueError, match="overflowed"):
+        generator.generate(RENDERER.draw(street_shots("", range(0, 70, 10), SIZE)), "rain", 1)
 
 
 @pytest.mark.parametrize("control", ["depth", "semantic"])
