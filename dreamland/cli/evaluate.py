@@ -11,7 +11,7 @@ from dreamland.core import checks
 from dreamland.core.formats import JsonObject
 
 if TYPE_CHECKING:
-    from dreamland.evaluation.transfer import Fold
+    from dreamland.evaluation.transfer import DecodedFold
     from dreamland.renderers.generators import RendererChoice
     from dreamland.renderers.pipeline import Pipeline
 
@@ -66,23 +66,24 @@ def _names_a_rater(parsed: argparse.Namespace) -> bool:
     return bool(parsed.vlm or parsed.endpoint or parsed.adapter)
 
 
-def _folds(parsed: argparse.Namespace) -> "dict[str, Fold]":
+def _folds(parsed: argparse.Namespace) -> "dict[str, DecodedFold]":
     """Those to score transfer on. Photos that cannot give that score are an error only if it was asked for."""
-    from dreamland.evaluation.transfer import folds_of
+    from dreamland.evaluation.transfer import folds_of, read_folds
 
     if parsed.only == "judges":
         return {}
     try:
-        return folds_of(parsed.photos, parsed.videos)
+        folds = folds_of(parsed.photos, parsed.videos)
     except ValueError as error:
         if parsed.only or parsed.videos:
             raise
         print(f"There is no transfer score. {error}")
         return {}
+    return read_folds(folds)
 
 
 def _score_transfer(
-    parsed: argparse.Namespace, folds: "dict[str, Fold]", pipelines: "dict[str, Pipeline]", device: str
+    parsed: argparse.Namespace, folds: "dict[str, DecodedFold]", pipelines: "dict[str, Pipeline]", device: str
 ) -> JsonObject:
     from dreamland.evaluation.transfer import draw_lessons, transfer
     from dreamland.world.camera import Rig

@@ -53,6 +53,13 @@ class Fold(NamedTuple):
     train: list[Path]
 
 
+class DecodedFold(NamedTuple):
+    """A `Fold` whose photos and labels have been read."""
+
+    test: Labelled
+    train: Labelled
+
+
 def labelled_photos(folder: Path) -> list[Path]:
     """All the photos in a folder that have labels, held out or not."""
     return [path for path in find_photos(folder) + find_photos(folder, held_out=True) if find_labels(path)]
@@ -110,9 +117,9 @@ def read_labelled(photos: Sequence[Path]) -> Labelled:
     return Labelled(images, _LABEL_OF_GROUP[np.stack([np.asarray(picture.groups) for picture in pictures])])
 
 
-def _read_folds(folds: Collection[Fold]) -> tuple[list[Labelled], list[Labelled]]:
-    """Each fold's photos to score on, and each fold's to learn from. A photo is decoded once, for all the folds."""
-    paths = sorted({path for fold in folds for path in fold.test + fold.train})
+def read_folds(folds: Mapping[str, Fold]) -> dict[str, DecodedFold]:
+    """A photo is decoded once, for all the folds."""
+    paths = sorted({path for fold in folds.values() for path in fold.test + fold.train})
     row_of = {path: row for row, path in enumerate(paths)}
     everything = read_labelled(paths)
 
@@ -120,7 +127,7 @@ def _read_folds(folds: Collection[Fold]) -> tuple[list[Labelled], list[Labelled]
         rows = [row_of[path] for path in photos]
         return Labelled(everything.images[rows], everything.labels[rows])
 
-    return [part(fold.test) for fold in folds], [part(fold.train) for fold in folds]
+    return {name: DecodedFold(test=part(fold.test), train=part(fold.train)) for name, fold in folds.items()}
 
 
 def _fitted(picture: np.ndarray, method: Image.Resampling) -> np.ndarray:
@@ -173,19 +180,19 @@ def _summary(ious: np.ndarray, folds: Collection[str]) -> JsonObject:
     }
 
 
-def transfer(lessons: Mapping[str, Labelled], folds: Mapping[str, Fold], steps: int, device: str) -> JsonObject:
+def transfer(lessons: Mapping[str, Labelled], folds: Mapping[str, DecodedFold], steps: int, device: str) -> JsonObject:
     """Score what each set of `lessons` teaches, beside what the photos themselves do, over `SEEDS` seeds.
 
     Returns:
         The steps, the number of photos in each fold, and `results` by name. Each has its mean IoU, overall and by seed,
         fold and class, and its `share` of the photos' own.
     """
-    tests, photos = _read_folds(folds.values())
+    tests = [fold.test for fold in folds.values()]
     ious = {name: np.zeros((SEEDS, len(folds), len(CLASSES))) for name in (PHOTOS, *lessons)}
     with tqdm(desc="Teaching", total=SEEDS * (len(folds) + len(lessons)), unit="segmenter") as bar:
         for seed in range(SEEDS):
-            for number, test in enumerate(tests):
-                (ious[PHOTOS][seed, number],) = _ious(photos[number], [test], steps, seed, device)
+            for number, fold in enumerate(folds.values()):
+                (ious[PHOTOS][seed, number],) = _ious(fold.train, [fold.test], steps, seed, device)
                 bar.update()
             for name, frames in lessons.items():
                 ious[name][seed] = _ious(frames, tests, steps, seed, device)
@@ -194,6 +201,6 @@ def transfer(lessons: Mapping[str, Labelled], folds: Mapping[str, Fold], steps: 
     standard = results[PHOTOS]["miou"]
     return {
         "steps": steps,
-        "photos": {name: len(fold.test) for name, fold in folds.items()},
+        "photos": {name: len(fold.test.images) for name, fold in folds.items()},
         "results": {name: result | {"share": result["miou"] / standard} for name, result in results.items()},
     }

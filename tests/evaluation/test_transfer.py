@@ -55,14 +55,23 @@ def test_many_videos_make_three_folds_and_one_is_split_at_its_held_out_end(tmp_p
 def test_each_photo_is_decoded_once_and_every_fold_gets_its_own(tmp_path, monkeypatch):
     for shade, name in enumerate(["a_9", "a_10", "b_1", "c_1"]):
         save(tmp_path, name, np.full((8, 8, 3), shade, np.uint8), np.full((8, 8), shade, np.uint8))
-    folds = transfer.folds_of(tmp_path).values()
+    folds = transfer.folds_of(tmp_path)
     reader = Mock(wraps=transfer.read_photo)
     monkeypatch.setattr(transfer, "read_photo", reader)
-    tests, lessons = transfer._read_folds(folds)
+    decoded = transfer.read_folds(folds)
     assert reader.call_count == 4
-    for fold, test, lesson in zip(folds, tests, lessons, strict=True):
-        np.testing.assert_equal(test, transfer.read_labelled(fold.test))
-        np.testing.assert_equal(lesson, transfer.read_labelled(fold.train))
+    for name, fold in folds.items():
+        np.testing.assert_equal(decoded[name].test, transfer.read_labelled(fold.test))
+        np.testing.assert_equal(decoded[name].train, transfer.read_labelled(fold.train))
+
+
+def test_a_broken_label_is_named_before_anything_is_driven(tmp_path, monkeypatch, capsys):
+    blank_photos(tmp_path / "photos", ["a_1", "b_1"])
+    (tmp_path / "photos/labels/b_1.png").write_text("not a picture")
+    drives = Mock()
+    monkeypatch.setattr("dreamland.cli.arguments.drives", drives)
+    assert main(f"evaluate --photos {tmp_path}/photos --out {tmp_path}/out --only transfer".split()) != 0
+    assert "b_1.png" in capsys.readouterr().err and not drives.called
 
 
 @pytest.fixture(scope="module")
@@ -78,8 +87,8 @@ def photos(tmp_path_factory):
 
 def test_true_lessons_teach_and_mislabelled_ones_do_not(photos, monkeypatch):
     monkeypatch.setattr(transfer, "SEEDS", 1)
-    folds = transfer.folds_of(photos, ["a"])
-    true = transfer.read_labelled(folds["a"].train)
+    folds = transfer.read_folds(transfer.folds_of(photos, ["a"]))
+    true = folds["a"].train
     wrong = np.where(true.labels == IGNORED, IGNORED, (true.labels + 1) % len(CLASSES)).astype(np.uint8)
     results = transfer.transfer({"true": true, "wrong": Labelled(true.images, wrong)}, folds, 30, "cpu")["results"]
     assert results["true"]["share"] == 1 and results["true"]["iou"]["road"] > 0.6
