@@ -89,7 +89,14 @@ class CityDriveOptions(Options):
             test_scenarios=TEST_MAPS,
         )
         city = MADE_UP_CITIES[self.split or "train"] if self.city is None else self.city
-        return TrafficSimulator(open_city(city, driving=True), task, count)
+        opened = open_city(city, driving=True)
+        if not len(opened.lanes.lanes):
+            name = "The city" if city is opened else f"The city {city}"
+            raise ValueError(
+                f"{name} has no road that a car can use. Build it from a map with streets: an imported city has none, "
+                "and paths, service roads and tunnels do not count."
+            )
+        return TrafficSimulator(opened, task, count)
 
 
 class EnvState(NamedTuple):

@@ -244,11 +244,15 @@ def test_a_state_brings_back_everything(make, make_vec):
     np.testing.assert_equal(envs.step(np.ones((4, 2))), expected)
 
 
-def test_bad_input_is_explained(make, make_vec):
+def test_bad_input_is_explained(make, make_vec, tmp_path):
     house = (Building(shapely.box(10, 20, 20, 30), 5.0, "house"),)
     lane = Road(shapely.LineString([(-40, 0), (40, 0)]), 7.0, "lane")
-    with pytest.raises(ValueError, match="no road that a car can use"):
-        make(city=build_city(Layout((-50, -50, 50, 50), house)))
+    roadless = build_city(Layout((-50, -50, 50, 50), house))
+    roadless.save(tmp_path / "plot")
+    with pytest.raises(ValueError, match="city has no road that a car can use"):
+        make(city=roadless)
+    with pytest.raises(ValueError, match="plot has no road that a car can use"):
+        make(city=tmp_path / "plot")
     with pytest.raises(ValueError, match="no room for a route of 200 m"):
         make(city=build_city(Layout((-50, -50, 50, 50), house, (lane,))), **BLIND).reset()
     with pytest.raises(ValueError, match="multiple of that as num_envs"):

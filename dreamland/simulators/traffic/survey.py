@@ -105,11 +105,6 @@ def _screens(city: City) -> np.ndarray:
 
 def _survey(city: City) -> District:
     network = city.lanes
-    if not len(network.lanes):
-        raise ValueError(
-            "The city has no road that a car can use. Build it from a map with streets: an imported city has none, and "
-            "paths, service roads and tunnels do not count."
-        )
     bounds = city.layout.bounds
     stations = _stations(network)
     walls = _walls(city)
@@ -127,7 +122,7 @@ def _survey(city: City) -> District:
 
 
 def district_of(city: City) -> District:
-    """All envs of a process share it. Raises `ValueError` if the city has no usable road."""
+    """All envs of a process share it. The city must have lanes."""
     with _LOCK:
         if city not in _DISTRICTS:
             _DISTRICTS[city] = _survey(city)
