@@ -1,14 +1,13 @@
 """What a built city consists of, and the scene that the renderer draws of it."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import shapely
-import xxhash
 
+from dreamland.cities import fingerprints
 from dreamland.cities.lanes.storage import no_lanes
 from dreamland.cities.layout import Layout
 from dreamland.cities.sources.coast import open_sea
@@ -126,8 +125,7 @@ class Contents:
     @cached_property
     def fingerprint(self) -> str:
         """Of its layout and its props, which decide where one can go. Episode sets store it."""
-        props = b"".join(rows.tobytes() for rows in self.props.values())
-        return xxhash.xxh3_64_hexdigest(json.dumps(self.layout.to_json()).encode() + props)
+        return fingerprints.fingerprint(self.layout, self.props)
 
     def stage(self, prompt: str = "sunny", seed: int = 0) -> Stage:
         """The city ready to draw, in the prompt's time of day and weather."""

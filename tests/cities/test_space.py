@@ -11,6 +11,7 @@ from scipy.sparse import csgraph
 
 from dreamland import SemanticClass as Kind
 from dreamland.cities import Building, Layout, build_city, load_city, procedural_layout
+from dreamland.cities.fingerprints import exact_fingerprint, fingerprint
 from dreamland.cities.space import FreeSpace, field
 from dreamland.cities.space.bands import BANDS, MIXED
 from dreamland.cities.space.navmesh import NavMesh
@@ -19,6 +20,7 @@ from dreamland.renderers.raster.shots import Shot
 from dreamland.world import geometry
 from dreamland.world.actors import NOBODY
 from dreamland.world.camera import looking
+from dreamland.world.scenery import prop_rows
 
 
 def cluttered(seed):
@@ -162,9 +164,32 @@ def test_a_version_1_city_keeps_its_fingerprint_when_it_is_saved_again(tmp_path)
     old.save(tmp_path)
     new = load_city(tmp_path)
     (stored,) = json.loads((samples / "nav-episodes-v1.json").read_bytes())["cities"]
-    assert old.fingerprint == new.fingerprint == stored["fingerprint"]
+    assert old.fingerprint == new.fingerprint
+    assert exact_fingerprint(new.layout, new.props) == stored["fingerprint"]
     np.testing.assert_array_equal(old.free_space.walls, new.free_space.walls)
 
 
 def test_the_default_city_keeps_the_fingerprint_that_episode_sets_hold():
-    assert build_city(procedural_layout(0, 400)).fingerprint == "78ece6397eb2e470"
+    city = build_city(procedural_layout(0, 400))
+    assert city.fingerprint == "2537653f4313da66"
+    # What 0.2.0 gives on a processor with AVX-512, and on one without.
+    assert exact_fingerprint(city.layout, city.props) in ("78ece6397eb2e470", "dfeddbab01df0ebc")
+
+
+@pytest.mark.parametrize("driving", [False, True])
+def test_a_fingerprint_is_the_same_on_a_processor_whose_angles_differ_in_the_last_bit(driving, monkeypatch):
+    here = build_city(procedural_layout(3, 250, driving=driving))
+    arctan2 = np.arctan2
+    monkeypatch.setattr(np, "arctan2", lambda y, x: np.nextafter(arctan2(y, x), 0))
+    there = build_city(procedural_layout(3, 250, driving=driving))
+    assert exact_fingerprint(here.layout, here.props) != exact_fingerprint(there.layout, there.props)
+    assert here.fingerprint == there.fingerprint
+
+
+def test_a_fingerprint_tells_a_wall_or_a_tree_that_moved_by_two_millimetres():
+    def plot(wall, tree, kind="house"):
+        layout = Layout((-50, -50, 50, 50), (Building(shapely.box(wall, 0, 10, 10), 5.0, kind),))
+        return fingerprint(layout, {"tree": prop_rows(0, np.array([(tree, 20.0)]))})
+
+    assert plot(0, 0.0005) == plot(-1e-14, 0.0005 - 1e-14) == plot(1e-14, 0.0005 + 1e-14)
+    assert len({plot(0, 0), plot(0.002, 0), plot(-0.002, 0), plot(0, 0.002), plot(0, 0, "shed")}) == 5

@@ -181,18 +181,19 @@ def _upgraded_row(row: Row, settings: Settings) -> Row:
     return row | {"first_seconds": row["seconds"], "progress": [(row["seconds"], row["length"])]}
 
 
-def _upgraded_job(stored: JsonObject, code: str) -> JsonObject:
+def _upgraded_job(stored: JsonObject, code: str, episode_set: episodes.EpisodeSet) -> JsonObject:
     """A job's settings in this release's terms. Version 1 did not note the baselines' `code`."""
     if stored.get("version") != 1:
         return stored
     added = asdict(Settings(heedless=0.0) if stored["pedestrians"] else Settings())
-    return added | stored | FORMAT.header() | {"planning_code": code, "episodes": episodes.upgraded(stored["episodes"])}
+    stored_set = episodes.upgraded(stored["episodes"], [city.arena for city in episode_set.values()])
+    return added | stored | FORMAT.header() | {"planning_code": code, "episodes": stored_set}
 
 
-def _resume(folder: OutputFolder, job: JsonObject, planners: Sequence[str]) -> None:
+def _resume(folder: OutputFolder, job: JsonObject, planners: Sequence[str], episode_set: episodes.EpisodeSet) -> None:
     def stored_job() -> JsonObject | None:
         stored = json_object(folder.path / _MANIFEST)
-        return _upgraded_job(stored, job["planning_code"]) if FORMAT.matches(stored) else None
+        return _upgraded_job(stored, job["planning_code"], episode_set) if FORMAT.matches(stored) else None
 
     files = [file for name in planners if catalogue.is_users(name) for file in catalogue.users_code(name)]
     folder.resume(
@@ -200,7 +201,7 @@ def _resume(folder: OutputFolder, job: JsonObject, planners: Sequence[str]) -> N
         {"planners' code": files},
         manifest=_MANIFEST,
         unrecorded=stored_job,
-        upgrade=lambda text: json.dumps(_upgraded_job(json.loads(text), job["planning_code"])),
+        upgrade=lambda text: json.dumps(_upgraded_job(json.loads(text), job["planning_code"], episode_set)),
     )
 
 
@@ -229,7 +230,7 @@ def run_benchmark(
     job = FORMAT.header() | {"planners": list(planners), **asdict(settings), "planning_code": code}
     total = len(planners) * settings.seeds * sum(len(city.trips) for city in episode_set.values())
     with OutputFolder(out, "nav bench", _OUTPUTS, inputs) as folder:
-        _resume(folder, job | {"episodes": stored_set}, planners)
+        _resume(folder, job | {"episodes": stored_set}, planners, episode_set)
         if not (out / _EPISODE_SET).exists():
             write_json(out / _EPISODE_SET, stored_set)
         run = _Run(planners, settings, folder, pool, _mapped_trips(episode_set))

@@ -1,13 +1,14 @@
 """A saved set of trips, so that planners can be compared on the same ones. docs/formats.md describes the file."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from tqdm import trange
 
+from dreamland.cities.fingerprints import exact_fingerprint
 from dreamland.cities.space.bands import BANDS
 from dreamland.cities.space.trips import Trip
 from dreamland.core import checks
@@ -71,19 +72,32 @@ def to_json(episode_set: EpisodeSet) -> JsonObject:
     return FORMAT.header() | {"cities": cities}
 
 
-def upgraded(stored: JsonObject) -> JsonObject:
-    """A set in this release's terms. The robots of version 1 met no masts, signs or parked cars."""
-    return stored | FORMAT.header() | {"cities": [{"kerbside": False} | city for city in stored["cities"]]}
+def upgraded(stored: JsonObject, arenas: Iterable[Arena]) -> JsonObject:
+    """A set in this release's terms, as far as it is for `arenas`.
+
+    Version 1 held exact fingerprints, and its robots met no masts, signs or parked cars.
+    """
+    current = {exact_fingerprint(arena.city.layout, arena.city.props): arena.city.fingerprint for arena in arenas}
+    cities = []
+    for city in stored["cities"]:
+        fingerprint = current.get(city["fingerprint"], city["fingerprint"])
+        cities.append({"kerbside": False} | city | {"fingerprint": fingerprint})
+    return stored | FORMAT.header() | {"cities": cities}
 
 
-def _read_trips(cities: Sequence[JsonObject], name: str, arena: Arena) -> CityTrips:
-    by_fingerprint = {city["fingerprint"]: city for city in cities}
-    if arena.city.fingerprint not in by_fingerprint and is_seed(name):
+def _entry_for(arena: Arena, stored_set: JsonObject) -> JsonObject | None:
+    by_fingerprint = {city["fingerprint"]: city for city in upgraded(stored_set, [arena])["cities"]}
+    return by_fingerprint.get(arena.city.fingerprint)
+
+
+def _read_trips(stored_set: JsonObject, name: str, arena: Arena) -> CityTrips:
+    stored = _entry_for(arena, stored_set)
+    if stored is None and is_seed(name):
         arena = named_arena(name, list(BANDS))  # the seed's other city
-    if arena.city.fingerprint not in by_fingerprint:
-        others = ", ".join(str(city["name"]) for city in cities)
+        stored = _entry_for(arena, stored_set)
+    if stored is None:
+        others = ", ".join(str(city["name"]) for city in stored_set["cities"])
         raise ValueError(f"it is not for {name} as that is built now, but for: {others}")
-    stored = by_fingerprint[arena.city.fingerprint]
     if not stored["kerbside"] and arena.city.parked_cars is not None:
         arena = arena_of(replace(arena.city, parked_cars=None))
     if stored["kerbside"] and arena.city.parked_cars is None:
@@ -101,8 +115,7 @@ def read_set(path: Path, arenas: Mapping[str, Arena]) -> EpisodeSet:
     """The file's trips in each of `arenas`, which are told by their fingerprints, as those were when it was made."""
     stored = FORMAT.read(path, MAX_BYTES)
     try:
-        cities = upgraded(stored)["cities"]
-        return {name: _read_trips(cities, name, arena) for name, arena in arenas.items()}
+        return {name: _read_trips(stored, name, arena) for name, arena in arenas.items()}
     except (AttributeError, LookupError, TypeError) as error:
         raise ValueError(f"{path} is not {FORMAT.what} ({error!r}).") from error
     except ValueError as error:
