@@ -176,12 +176,18 @@ def test_the_default_city_keeps_the_fingerprint_that_episode_sets_hold():
     assert exact_fingerprint(city.layout, city.props) in ("78ece6397eb2e470", "dfeddbab01df0ebc")
 
 
-@pytest.mark.parametrize("driving", [False, True])
-def test_a_fingerprint_is_the_same_on_a_processor_whose_angles_differ_in_the_last_bit(driving, monkeypatch):
-    here = build_city(procedural_layout(3, 250, driving=driving))
+@pytest.mark.parametrize(("size", "driving"), [(250, False), (700, True)])
+def test_a_fingerprint_is_the_same_on_a_processor_whose_angles_differ_in_their_last_bits(size, driving, monkeypatch):
     arctan2 = np.arctan2
-    monkeypatch.setattr(np, "arctan2", lambda y, x: np.nextafter(arctan2(y, x), 0))
-    there = build_city(procedural_layout(3, 250, driving=driving))
+    rng = np.random.default_rng(1)
+
+    def rough_arctan2(y, x):
+        angles = arctan2(y, x)
+        return angles + np.spacing(angles) * rng.integers(-4, 5, angles.shape) * (x * y != 0)
+
+    here = build_city(procedural_layout(4, size, driving=driving))
+    monkeypatch.setattr(np, "arctan2", rough_arctan2)
+    there = build_city(procedural_layout(4, size, driving=driving))
     assert exact_fingerprint(here.layout, here.props) != exact_fingerprint(there.layout, there.props)
     assert here.fingerprint == there.fingerprint
 

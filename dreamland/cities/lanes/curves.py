@@ -4,6 +4,7 @@ import itertools
 import math
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from dreamland.world import geometry
@@ -11,6 +12,11 @@ from dreamland.world import geometry
 
 def length_of(line: np.ndarray) -> float:
     return float(np.hypot(*np.diff(line, axis=0).T).sum())
+
+
+def snapped(metres: ArrayLike) -> np.ndarray:
+    """To the micrometre. Angles' last bits differ between processors, and `simplify` would make centimetres of them."""
+    return np.round(np.asarray(metres), 6)
 
 
 def resampled(line: np.ndarray, start: float = 0.0, end: float | None = None, spacing: float = 1.0) -> np.ndarray:

@@ -173,7 +173,7 @@ class _Fitter:
                 continue
             share = min(max(edge.length - _STUB, edge.length / 2) / max(taken[edge], 1e-6), 1.0)
             for arm in edge.arms:
-                junctions[clusters[arm.end.node]].mouths[arm] = mouths[arm] * share
+                junctions[clusters[arm.end.node]].mouths[arm] = float(curves.snapped(mouths[arm] * share))
         return [junction for junction in junctions.values() if junction.mouths]
 
     def _move_a_mouth(self, edge: Edge, mouths: dict[Arm, float], start: float, end: float) -> bool:

@@ -60,7 +60,7 @@ def _strips(edges: list[Edge], beyond: float = 0.0) -> np.ndarray:
 
 def _junction_surface(junction: Junction, paths: list[TurningPath]) -> Geometry:
     """Its area, widened where a path comes near the edge of that."""
-    lines = shapely.simplify(linestrings([path.line for path in paths]), 0.03)
+    lines = shapely.simplify(linestrings([curves.snapped(path.line) for path in paths]), 0.03)
     inside = shapely.union_all([junction.area, *_strips([arm.edge for arm in junction.arms])]).buffer(-1.3, quad_segs=2)
     straying = lines[~shapely.contains(inside, lines)]
     if not len(straying):
