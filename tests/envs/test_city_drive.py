@@ -13,7 +13,7 @@ from dreamland import SemanticClass as Kind
 from dreamland.agents import expert_action
 from dreamland.cities import Building, Layout, Road, build_city
 from dreamland.cities.opening import open_city
-from dreamland.cities.space.obstacles import plan_of
+from dreamland.cities.space.obstacles import plan_of, triangles_of
 from dreamland.world import geometry
 from dreamland.world.actors import footprint_sizes, xy
 
@@ -152,7 +152,8 @@ def test_traffic_does_not_drive_into_an_agent_that_ran_a_light_and_stands_in_its
 def test_a_crash_is_when_the_drawn_boxes_meet(make_vec):
     city = open_city(0, driving=True)
     walls = shapely.STRtree(shapely.linestrings(city.free_space.built.walls))
-    road = plan_of(city, ("roads", "crossings")).buffer(1e-4)
+    drawn = shapely.union_all(shapely.polygons(triangles_of(city, ("roads", "crossings"))))
+    road = drawn.buffer(1e-4).buffer(-1e-4)  # closes cracks between triangles, and leaves the kerbs where they are
     steering = np.random.default_rng(0).uniform(-0.25, 0.25, 200)
     rows = first_episodes(make_vec(200, pedestrians=150), lambda *_: np.column_stack([steering, np.full(200, 0.5)]))
     for row in rows:
