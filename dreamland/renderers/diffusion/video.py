@@ -129,7 +129,8 @@ class VideoGenerator:
         self._loader.place(self.pipeline)
         self.pipeline.set_progress_bar_config(desc="Denoising")
         # The pipeline turns its frames into bytes for the guardrail, after which an overflow looks like black.
-        self.pipeline.vae.decoder.register_forward_hook(lambda _, __, pictures: self._loader.check_finite(pictures))
+        check_finite = self._loader.check_finite  # a hook that held `self` would keep a dropped model in memory
+        self.pipeline.vae.decoder.register_forward_hook(lambda _, __, pictures: check_finite(pictures))
 
     def _load_controlnet(self, source: PathLike | None, control: str) -> CosmosControlNetModel:
         branch = f"diffusers/controlnet/general/{_BRANCHES[control]}"

@@ -2,6 +2,7 @@
 
 import itertools
 import sys
+import weakref
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -128,6 +129,13 @@ def test_a_clip_longer_than_a_chunk_follows_its_controls_and_seed(video):
     video["guardrail"].blocks_clips = True
     with pytest.raises(ValueError, match="blocked"):
         generator.generate(clip[:2], "rain", 1)
+
+
+def test_a_dropped_video_generator_is_freed_without_waiting_for_the_collector(video):
+    generator = VideoGenerator(**video)
+    reference = weakref.ref(generator)
+    del generator
+    assert reference() is None
 
 
 @pytest.mark.parametrize("sound_steps", [0, 4])  # a chunk takes two guided steps
