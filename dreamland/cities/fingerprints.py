@@ -24,6 +24,6 @@ def fingerprint(layout: Layout, props: Props) -> str:
 
 
 def exact_fingerprint(layout: Layout, props: Props) -> str:
-    """To the last bit, as episode sets of version 1 hold it."""
+    """To the last bit, as earlier episode sets hold it."""
     prop_bytes = b"".join(rows.tobytes() for rows in props.values())
     return xxhash.xxh3_64_hexdigest(json.dumps(layout.to_json()).encode() + prop_bytes)

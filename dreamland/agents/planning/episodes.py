@@ -75,7 +75,7 @@ def to_json(episode_set: EpisodeSet) -> JsonObject:
 def upgraded(stored: JsonObject, arenas: Iterable[Arena]) -> JsonObject:
     """A set in this release's terms, as far as it is for `arenas`.
 
-    Version 1 held exact fingerprints, and its robots met no masts, signs or parked cars.
+    A set of either version may hold exact fingerprints. The robots of version 1 met no masts, signs or parked cars.
     """
     current = {exact_fingerprint(arena.city.layout, arena.city.props): arena.city.fingerprint for arena in arenas}
     cities = []
