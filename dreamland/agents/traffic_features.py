@@ -42,6 +42,11 @@ def metres_off_route(state: np.ndarray) -> np.ndarray:
     return np.abs(state[:, _LATERAL] - 0.5) * OFF_ROUTE
 
 
+def metres_to_next_user(state: np.ndarray) -> np.ndarray:
+    """Along the route (N,), to the first place where someone is on it, or will be in the next seconds."""
+    return state[:, entries.FIRST_GAP : entries.FIRST_USER].min(axis=1) * entries.RANGE
+
+
 class TrafficFeatures(nn.Module):
     """From states (N, TRAFFIC_STATE_SIZE) to (N, size): each entry scaled, and then each distance as a nearness."""
 

@@ -221,6 +221,11 @@ class Batch:
             self._capture = self.sensors.draw(self._snapshot())
         return self._capture
 
+    def capture_of(self, envs: np.ndarray) -> Capture:
+        """The current frames of these envs alone, drawn anew."""
+        self.episodes.check_under_way()
+        return self.sensors.draw(self._snapshot_of(envs, self.simulator.actors(envs.tolist())))
+
     def _observations(self, outcomes: Outcomes, endings: Snapshot | None = None) -> Observations:
         """Of every env and, in the pixel channels, then of the episodes that have just ended."""
         observations: Observations = _measured_channels(outcomes)

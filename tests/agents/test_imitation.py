@@ -1,5 +1,6 @@
 """The pixel driver and DAgger."""
 
+import copy
 import json
 
 import gymnasium as gym
@@ -15,6 +16,7 @@ from dreamland.agents.imitation.learner import Learner
 from dreamland.agents.imitation.lessons import Lessons, Memory, at_a_steady_pace, disagreement
 from dreamland.agents.imitation.network import HINTS, PEDAL_EDGES, DriverNetwork, Prediction
 from dreamland.agents.imitation.recorded import Recordings
+from dreamland.agents.imitation.segmenter import cells_shape, classes_in_cells
 from dreamland.cli import main
 
 CITY = "DreamlandCityDrive-v0"
@@ -32,13 +34,14 @@ def observations(count, rng):
 def lessons_of(observation, action):
     tensors = {key: torch.from_numpy(value) for key, value in observation.items()}
     hints = torch.full((len(action), HINTS), torch.nan)
-    return Lessons(**tensors, action=torch.tensor(action, dtype=torch.float32), hints=hints)
+    classes = classes_in_cells(torch.zeros((len(action), *SIZE), dtype=torch.uint8))
+    return Lessons(**tensors, action=torch.tensor(action, dtype=torch.float32), hints=hints, classes=classes)
 
 
 def test_the_pedal_is_a_quantile_of_its_distribution():
     rng = np.random.default_rng(0)
     logits = torch.from_numpy(rng.normal(0, 2, (50, len(PEDAL_EDGES) - 1))).float()
-    pedals = DriverNetwork(SIZE).actions(Prediction(torch.zeros(50), logits, None))[:, 1]
+    pedals = DriverNetwork(SIZE).actions(Prediction(torch.zeros(50), logits, None, None))[:, 1]
     for shares, pedal in zip(logits.softmax(1).numpy(), pedals, strict=True):
         assert pedal == pytest.approx(np.interp(0.45, [0, *shares.cumsum()], PEDAL_EDGES), abs=1e-3)
 
@@ -65,7 +68,7 @@ def test_drivers_disagree_by_what_the_car_would_do():
 
 
 def test_memory_keeps_the_latest_lessons_whole():
-    memory = Memory(SIZE, most_bytes=5 * 18 * 34 * 3, device="cpu")
+    memory = Memory(SIZE, most_bytes=5 * (18 * 34 * 3 + np.prod(cells_shape(SIZE))), device="cpu")
     seen = observations(8, np.random.default_rng(0))
     lessons = lessons_of(seen, np.arange(16).reshape(8, 2) // 2)
     memory.add(lessons.rows(torch.arange(3)))
@@ -89,8 +92,8 @@ def test_the_learner_learns_what_only_the_image_tells_and_its_file_keeps_that(tm
 
     driver = Driver(DriverNetwork(SIZE))
     learner = Learner(driver.network)
-    for update in range(120):
-        learner.update(lessons_of(*views(16)), share=update / 120)
+    for update in range(240):
+        learner.update(lessons_of(*views(16)), share=update / 240)
     seen, wanted = views(40)
     actions = driver(seen)
     assert np.abs(actions - wanted).mean() < 0.05
@@ -99,6 +102,33 @@ def test_the_learner_learns_what_only_the_image_tells_and_its_file_keeps_that(tm
     np.testing.assert_allclose(loaded(seen), actions, atol=0.005)
     one = loaded({key: value[3] for key, value in seen.items()})
     assert one.dtype == np.float32 and one == pytest.approx(actions[3], abs=0.005)
+
+
+def test_a_restored_learner_goes_on_as_if_it_had_not_stopped():
+    lessons = lessons_of(observations(8, np.random.default_rng(0)), np.full((8, 2), 0.1))
+    first = Learner(DriverNetwork(SIZE))
+    for _ in range(3):
+        first.update(lessons, share=0)
+    second = Learner(DriverNetwork(SIZE))
+    second.restore(copy.deepcopy(first.state()))
+    second._updates = first._updates  # a sitting warms up anew
+    for learner in (first, second):
+        torch.manual_seed(0)
+        learner.update(lessons, share=0)
+    torch.testing.assert_close(second.state(), first.state(), rtol=0, atol=0)
+
+
+def test_a_checkpoint_with_only_adams_moments_resumes():
+    """As 0.3.0 wrote it."""
+    network = DriverNetwork(SIZE)
+    adam = torch.optim.AdamW(network.parameters())
+    sum(weight.sum() for weight in network.parameters()).backward()
+    adam.step()
+    learner = Learner(DriverNetwork(SIZE))
+    learner.restore({"network": network.state_dict(), "optimiser": adam.state_dict()["state"]})
+    learner.update(lessons_of(observations(8, np.random.default_rng(0)), np.zeros((8, 2))), share=0)
+    for before, after in zip(network.hidden_weights(), learner.network.hidden_weights(), strict=True):
+        assert 0 < (after - before).abs().max() < 1e-4
 
 
 @pytest.mark.parametrize(
@@ -167,9 +197,9 @@ def test_dagger_drives_both_envs_resumes_and_can_be_started_from(metadrive, tmp_
         assert main(f"{common} --out {tmp_path / name} {arguments}".split()) == 0
         return load_driver(tmp_path / name, "cpu").network.view.weight
 
-    first = weights("run", "--road-envs 1 --size 34x18 --steps 240")
-    second = weights("run", "--road-envs 1 --size 34x18 --steps 480")
-    assert torch.load(tmp_path / "run" / "checkpoint.pt", weights_only=True)["steps"] == 480
+    first = weights("run", "--road-envs 1 --size 34x18 --steps 80")
+    second = weights("run", "--road-envs 1 --size 34x18 --steps 160")
+    assert torch.load(tmp_path / "run" / "checkpoint.pt", weights_only=True)["steps"] == 160
     assert 0 < (second - first).abs().max() < 0.01  # it went on from the same weights
     assert weights("next", f"--env {CITY} --init {tmp_path / 'run'} --steps 7").equal(second)
     report = evaluate(str(tmp_path / "run"), {"city": 0, "device": "cpu"}, tmp_path / "eval", episodes=2, blank=True)

@@ -44,16 +44,19 @@ class Driver:
             "cameras": cameras,
         }
 
+    @property
+    def device(self) -> torch.device:
+        return self.network.pedal_edges.device
+
     def __call__(self, observation: Mapping[str, Array]) -> np.ndarray:
         """Steering and throttle, as float32 (2,), or (N, 2) for a batch. It takes arrays or tensors."""
         shapes = {"image": (*self.network.size, 3), "state": (MOTION_SIZE,), "command": (COMMAND_SIZE,)}
-        device = self.network.pedal_edges.device
         inputs = {}
         for key, shape in shapes.items():
             value = observation.get(key) if isinstance(observation, Mapping) else None
             if value is None or tuple(value.shape[-len(shape) :]) != shape:
                 raise ValueError(f"The driver needs {key!r} of shape {shape}. Make the env with **driver.options.")
-            inputs[key] = torch.as_tensor(value, device=device).reshape(-1, *shape)
+            inputs[key] = torch.as_tensor(value, device=self.device).reshape(-1, *shape)
         if inputs["image"].dtype != torch.uint8:
             raise ValueError(f"The driver needs 'image' as uint8, not {observation['image'].dtype}.")
         self.network.eval()

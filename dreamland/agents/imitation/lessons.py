@@ -1,5 +1,6 @@
 """What the expert did, or would have done, in each view, and the store that training draws them from."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import torch
 from torch import Tensor
 
 from dreamland.agents.imitation.network import HINTS, MOTION_SIZE
+from dreamland.agents.imitation.segmenter import cells_shape
 from dreamland.simulators.commands import COMMAND_SIZE
 from dreamland.simulators.traffic import car
 
@@ -26,8 +28,9 @@ class Lessons(NamedTuple):
     command: Tensor  # (N, COMMAND_SIZE)
     action: Tensor  # (N, 2): the teacher's
     hints: Tensor  # (N, HINTS): as `TrafficFeatures` scales them, and NaN outside cities
+    classes: Tensor  # as `classes_in_cells` gives them
 
-    def rows(self, chosen: Tensor) -> "Lessons":
+    def rows(self, chosen: Tensor | slice) -> "Lessons":
         return Lessons(*(column[chosen] for column in self))
 
 
@@ -61,13 +64,14 @@ class Memory:
 
     def __init__(self, size: tuple[int, int], most_bytes: int, device: str) -> None:
         height, width = size
-        self._capacity = max(most_bytes // (height * width * 3), 1)
+        self._capacity = max(most_bytes // (height * width * 3 + math.prod(cells_shape(size))), 1)
         self._lessons = Lessons(
             image=torch.empty((self._capacity, height, width, 3), dtype=torch.uint8, device=device),
             state=torch.empty((self._capacity, MOTION_SIZE), device=device),
             command=torch.empty((self._capacity, COMMAND_SIZE), device=device),
             action=torch.empty((self._capacity, 2), device=device),
             hints=torch.empty((self._capacity, HINTS), device=device),
+            classes=torch.empty((self._capacity, *cells_shape(size)), dtype=torch.bool, device=device),
         )
         self._device = device
         self.added = 0  # in all

@@ -15,6 +15,7 @@ PEDAL_EDGES = (-0.6, -0.35, -0.25, -0.18, -0.13, -0.1, -0.075, -0.05, -0.025, 0.
 _CAUTION = 0.45  # the quantile of that distribution that is pressed
 _STEERING_SCALE = 0.2  # of an output of 1
 _WIDTHS = (32, 48, 80, 112)  # channels at a 4th, an 8th, a 16th and a 32nd of the frame's size
+FEATURE_CHANNELS = _WIDTHS[2]
 _SQUEEZED = 32  # channels that reach the linear layers
 _HIDDEN = 256
 _CUES = 12
@@ -25,6 +26,13 @@ class Prediction(NamedTuple):
     steering: Tensor  # (N,)
     pedal_logits: Tensor  # (N, bins)
     hints: Tensor  # (N, HINTS)
+    features: Tensor  # (N, FEATURE_CHANNELS, *feature_map_size)
+
+
+def feature_map_size(size: tuple[int, int]) -> tuple[int, int]:
+    """Its rows and columns at a 16th of a frame's height and width."""
+    rows, columns = (math.ceil(((side + 2) // 4) / 4) for side in size)
+    return rows, columns
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:
@@ -84,7 +92,7 @@ class DriverNetwork(nn.Module):
         self.stem = _convolution(3, _WIDTHS[0], kernel=4, stride=4)
         self.levels = nn.ModuleList(_Level(inputs, outputs) for inputs, outputs in pairwise(_WIDTHS))
         self.squeeze = _convolution(_WIDTHS[-1], _SQUEEZED, kernel=1)
-        cells = math.prod(math.ceil(((side + 2) // 4) / 8) for side in size)
+        cells = math.prod(math.ceil(side / 2) for side in feature_map_size(size))
         self.view = nn.Linear(_SQUEEZED * cells, _HIDDEN)
         self.decision = nn.Sequential(
             nn.Linear(_HIDDEN + _CUE_WIDTH, _HIDDEN), nn.ReLU(), nn.Linear(_HIDDEN, _HIDDEN), nn.ReLU()
@@ -98,13 +106,18 @@ class DriverNetwork(nn.Module):
         """From RGB images (N, H, W, 3) of 0 to 255, in any type, with their states (N, 5) and commands (N, 4)."""
         cues = self.cues(_cues(state, command))
         pixels = image.to(cues.dtype, copy=True).sub_(128).mul_(1 / 64)
-        features = self.stem(pixels.permute(0, 3, 1, 2)).relu()
-        for level in self.levels:
-            features = level(features, cues)
-        view = self.view(self.squeeze(features).relu().flatten(1)).relu()
+        first, second, third = self.levels
+        patches = self.stem(pixels.permute(0, 3, 1, 2)).relu()
+        features = second(first(patches, cues), cues)
+        view = self.view(self.squeeze(third(features, cues)).relu().flatten(1)).relu()
         decision = self.decision(torch.cat([view, cues], dim=1))
         controls = self.controls(decision).float()
-        return Prediction(_STEERING_SCALE * controls[:, 0], controls[:, 1:], self.hints(view).float())
+        return Prediction(_STEERING_SCALE * controls[:, 0], controls[:, 1:], self.hints(view).float(), features)
+
+    def hidden_weights(self) -> list[Tensor]:
+        """Those of the layers that lie between the inputs' and the outputs' own."""
+        hidden = nn.ModuleList([self.levels, self.squeeze, self.view, self.decision])
+        return [weight for name, weight in hidden.named_parameters() if weight.ndim > 1 and "modulation" not in name]
 
     def pedal_bins(self, pedal: Tensor) -> Tensor:
         """The bin (N,) that each pedal falls in."""

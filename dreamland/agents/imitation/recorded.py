@@ -10,6 +10,7 @@ import torch
 from dreamland.agents.imitation.lessons import Lessons, at_a_steady_pace
 from dreamland.agents.imitation.network import HINTS, MOTION_SIZE
 from dreamland.agents.imitation.practice import ROAD_LOOKS
+from dreamland.agents.imitation.segmenter import classes_in_cells
 from dreamland.envs.job_options import EnvOptions
 from dreamland.renderers.pipeline import Pipeline
 from dreamland.renderers.raster.renderer import make_renderer
@@ -66,6 +67,7 @@ class Recordings:
             command=torch.from_numpy(observations["command"][frames]),
             action=torch.from_numpy(at_a_steady_pace(transitions.expert_actions[frames], state)),
             hints=torch.full((len(frames), HINTS), math.nan),
+            classes=classes_in_cells(torch.as_tensor(layers.semantic)),
         )
 
     def close(self) -> None:

@@ -30,7 +30,7 @@ FIRST_GAP = LEADER_SPEED + 1
 FIRST_USER = FIRST_GAP + FORECASTS
 TRAFFIC_STATE_SIZE = FIRST_USER + LISTED * USER_SIZE
 
-_RANGE = 50.0  # m
+RANGE = 50.0  # m
 _FASTEST_YAW = 2.0  # rad/s
 _WIDEST_LANE = 5.0  # m
 _LONGEST_USER = 15.0  # m
@@ -68,7 +68,7 @@ class Lookout(NamedTuple):
 def _heed(users: np.ndarray, count: int, eye: np.record, other: np.record, length: float, width: float) -> int:
     """Sort a vehicle or a person into the first `count` users, if it is near enough. Returns the new count."""
     remoteness = (other.x - eye.x - _FOCUS * eye.cos) ** 2 + (other.y - eye.y - _FOCUS * eye.sin) ** 2
-    if remoteness > (_RANGE - _FOCUS) ** 2:
+    if remoteness > (RANGE - _FOCUS) ** 2:
         return count
     place = count
     while place > 0 and users[place - 1].remoteness > remoteness:
@@ -119,7 +119,7 @@ def _gap_to(user: np.record, seconds: float, stations: np.ndarray) -> float:
         half_across = (askew * user.length + aligned * user.width) / 2
         if abs(ahead) < half_along + _SPACING / 2 and aside < half_across + _CLEARANCE:
             return number * _SPACING + ahead - half_along
-    return _RANGE
+    return RANGE
 
 
 @shared
@@ -137,7 +137,7 @@ def _write_gaps(network: Lanes, eye: np.record, lookout: Lookout, count: int, st
         if is_behind and aligned > 0.9:  # it follows, and will not drive through the car
             continue
         for seconds in range(FORECASTS):
-            gap = unit(_gap_to(user, seconds, lookout.stations) / _RANGE)
+            gap = unit(_gap_to(user, seconds, lookout.stations) / RANGE)
             if gap < state[FIRST_GAP + seconds]:
                 state[FIRST_GAP + seconds] = gap
                 if seconds == 0:
@@ -156,8 +156,8 @@ def _write_users(eye: np.record, users: np.ndarray, count: int, state: np.ndarra
         user = users[number]
         east = user.x - eye.x
         north = user.y - eye.y
-        state[first] = unit(0.5 + (east * eye.cos + north * eye.sin) / (2 * _RANGE))
-        state[first + 1] = unit(0.5 + (north * eye.cos - east * eye.sin) / (2 * _RANGE))
+        state[first] = unit(0.5 + (east * eye.cos + north * eye.sin) / (2 * RANGE))
+        state[first + 1] = unit(0.5 + (north * eye.cos - east * eye.sin) / (2 * RANGE))
         pace = user.speed / (2 * car.TOP_SPEED)
         state[first + 2] = unit(0.5 + pace * (user.cos * eye.cos + user.sin * eye.sin))
         state[first + 3] = unit(0.5 + pace * (user.sin * eye.cos - user.cos * eye.sin))
@@ -171,7 +171,7 @@ def _write_junction(network: Lanes, eye: np.record, state: np.ndarray) -> None:
     state[GIVES_WAY] = 0.0
     distance = -eye.along
     for leg in range(CURRENT, PATH_LANES):
-        if eye.path[leg] == NONE or distance > _RANGE:
+        if eye.path[leg] == NONE or distance > RANGE:
             return
         lane = network.lanes[eye.path[leg]]
         meets_others = False
@@ -182,7 +182,7 @@ def _write_junction(network: Lanes, eye: np.record, state: np.ndarray) -> None:
                 if conflict.gives_way:
                     state[GIVES_WAY] = 1.0
         if meets_others:
-            state[TO_JUNCTION] = unit(distance / _RANGE)
+            state[TO_JUNCTION] = unit(distance / RANGE)
             return
         distance += lane.length
 
@@ -195,7 +195,7 @@ def _bend_speed(network: Lanes, eye: np.record) -> float:
     speed = float(network.points[lane.first_point + piece].speed)
     distance = lane.length - eye.along
     for leg in range(CURRENT + 1, PATH_LANES):
-        if eye.path[leg] == NONE or distance > _RANGE:
+        if eye.path[leg] == NONE or distance > RANGE:
             break
         lane = network.lanes[eye.path[leg]]
         there = network.points[lane.first_point].speed
